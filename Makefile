@@ -1,0 +1,45 @@
+PYTHON ?= python3
+UV_VERSION := 0.14.0
+UV := .tidegate/uv/bin/uv
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.DEFAULT_GOAL := help
+.PHONY: help install demo dev test lint kind-up kind-down e2e
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+install: $(INSTALLED) ## Install the locked dependencies into .venv
+
+demo: $(INSTALLED) ## Run the sample DAG on a private local stack, then stop it
+	@$(BIN)/python -m tidegate.sandbox demo
+
+dev: $(INSTALLED) ## Keep the local stack up, with the Airflow UI
+	@$(BIN)/python -m tidegate.sandbox dev
+
+test: $(INSTALLED) ## Run the tests that need no cluster
+	$(BIN)/pytest --ignore tests/e2e --numprocesses auto --maxprocesses 4
+
+lint: $(INSTALLED) ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+kind-up: $(INSTALLED) ## Bring up the platform on kind, or update it
+	@$(BIN)/python -m tidegate.cluster up kind
+
+kind-down: $(INSTALLED) ## Remove the kind cluster and its state
+	@$(BIN)/python -m tidegate.cluster down kind
+
+e2e: $(INSTALLED) ## Test the cluster that is up
+	$(BIN)/pytest tests/e2e
+
+$(UV):
+	$(PYTHON) -m venv .tidegate/uv
+	.tidegate/uv/bin/pip install --quiet uv==$(UV_VERSION)
+
+$(INSTALLED): pyproject.toml uv.lock | $(UV)
+	$(UV) sync --quiet --locked --all-extras
+	@touch $@

@@ -1,0 +1,27 @@
+"""The failures that Tidegate explains, each with the exit code that tells Airflow whether to retry."""
+
+from typing import ClassVar
+
+
+class TidegateError(Exception):
+    """A failure whose message is all that the user needs: it is shown with no traceback."""
+
+    exit_code: ClassVar[int]
+
+
+class BadData(TidegateError):
+    """The data is at fault, so a retry would fail in the same way."""
+
+    exit_code = 65
+
+
+class Temporary(TidegateError):
+    """An API, the lake or the warehouse is unavailable, so a retry may succeed."""
+
+    exit_code = 75
+
+
+class BadConfig(TidegateError):
+    """A file, an option or a connection is wrong, or credentials were refused."""
+
+    exit_code = 78
