@@ -1,0 +1,1 @@
+"""The first stage: from the API to raw pages in the lake."""

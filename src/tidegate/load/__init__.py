@@ -1,0 +1,1 @@
+"""The last stage: rows, watermark and audit row reach Postgres in one transaction."""

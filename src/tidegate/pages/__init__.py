@@ -1,0 +1,1 @@
+"""An API's pages: their JSON, read exactly, and how they are kept in the lake."""

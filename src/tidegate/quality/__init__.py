@@ -1,0 +1,1 @@
+"""The third stage: Great Expectations gives its verdict on the typed rows."""

@@ -1,0 +1,1 @@
+"""What a pipeline file and a suite may say, as frozen models."""

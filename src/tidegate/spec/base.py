@@ -1,0 +1,54 @@
+"""What the models of all files share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+
+class Mistake(ValueError):
+    """A mistake that lies at a key below the model that found it."""
+
+    def __init__(self, message: str, *at: str | int) -> None:
+        super().__init__(message)
+        self.at = at
+
+
+class Mistakes(ValueError):
+    """Several mistakes found by one check."""
+
+    def __init__(self, mistakes: list[Mistake]) -> None:
+        super().__init__("; ".join(map(str, mistakes)))
+        self.mistakes = mistakes
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """The way out of a misspelling: the nearest known word, or else all of them."""
+    choices = sorted(known)
+    nearest = get_close_matches(str(word), choices, n=1) or get_close_matches(str(word).lower(), choices, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(choices)}."
+
+
+class Model(BaseModel):
+    """A frozen part of a file, in which an unknown key is a mistake and a key with no value is left out."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        given = cls.expand(given)
+        if not isinstance(given, dict):
+            return given
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        if unknown := [key for key in given if key not in known]:
+            raise Mistakes([Mistake(f"unknown key. {suggest(key, known)}", key) for key in unknown])
+        return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        """The full form of what the file says, for a model that has a short one."""
+        return given

@@ -1,0 +1,174 @@
+"""Paginators. Each is the settings of one way of paging, and says only where the next page is."""
+
+import re
+from typing import Annotated, Any, Literal, Protocol, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from tidegate.errors import BadData
+from tidegate.spec.base import Mistake, Model
+from tidegate.spec.paths import JsonPath, PathText
+
+Position = Any
+"""Where a page is: a number, a cursor or a URL. None is the first page of those that have no number."""
+
+
+class Answer(Protocol):
+    """What a paginator may ask about the page that was just read."""
+
+    @property
+    def count(self) -> int: ...
+
+    def value(self, path: JsonPath) -> Any: ...
+
+    def header(self, name: str) -> str | None: ...
+
+    def link(self, target: str | None) -> str | None:
+        """The target as a whole URL or, with none given, the Link header's next page."""
+
+
+class Paginator(Model):
+    size: PositiveInt | None = None
+    """The records to ask for in a page. A shorter page is not taken for the last."""
+    size_param: str | None = None
+    """The parameter that carries `size`."""
+    total_path: PathText | None = None
+    """Where the body says how many records there are. A read that finds fewer fails."""
+    total_header: str | None = None
+    """The header that says how many records there are."""
+    has_more_path: PathText | None = None
+    """Where the body says whether another page follows."""
+    place: Literal["query", "body"] | None = Field(None, alias="in")
+    """Where the parameters go. Left out: into the body if there is one, where their names are paths."""
+    recheck: bool | None = None
+    """Read each page again after the next, to catch rows that slid between them."""
+    max_pages: PositiveInt = 1_000_000
+    """The most pages that one list may have."""
+
+    def first(self) -> Position:
+        return None
+
+    def after(self, position: Position, answer: Answer) -> Position:
+        """The position of the next page, or None at the end."""
+        return None
+
+    def params(self, position: Position) -> dict[str, Any]:
+        return {self.size_param: self.size} if self.size_param else {}
+
+    def url(self, position: Position) -> str | None:
+        return None
+
+    def can_shift(self, position: Position) -> bool:
+        """Whether the position counts rows, so that a change to an earlier page moves it."""
+        return False
+
+    def has_more(self, answer: Answer) -> bool | None:
+        said = None if self.has_more_path is None else answer.value(self.has_more_path)
+        return None if said is None else str(said).lower() not in ("false", "0", "")
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if self.size_param and not self.size:
+            raise Mistake("needs a size to send. Add one, such as `size: 100`.", "size_param")
+        return self
+
+
+class _ByParam(Paginator):
+    param: str
+
+    def params(self, position: Position) -> dict[str, Any]:
+        return super().params(position) | ({} if position is None else {self.param: position})
+
+
+class _Counting(_ByParam):
+    start: NonNegativeInt
+
+    def first(self) -> Position:
+        return self.start
+
+    def can_shift(self, position: Position) -> bool:
+        return True
+
+
+class PagePaginator(_Counting):
+    """Numbered pages, until one is empty."""
+
+    type: Literal["page"]
+    param: str = "page"
+    """The parameter that carries the page's number."""
+    start: NonNegativeInt = 1
+    """The first page's number."""
+
+    def after(self, position: Position, answer: Answer) -> Position:
+        return position + 1 if answer.count or self.has_more(answer) else None
+
+
+class OffsetPaginator(_Counting):
+    """A count of the records to skip, until a page is empty."""
+
+    type: Literal["offset"]
+    param: str = "offset"
+    """The parameter that carries the offset."""
+    start: NonNegativeInt = 0
+    """The first record's offset."""
+
+    def after(self, position: Position, answer: Answer) -> Position:
+        step = answer.count or (self.has_more(answer) and self.size)
+        return position + step if step else None
+
+
+class CursorPaginator(_ByParam):
+    """A token that each page gives for the next."""
+
+    type: Literal["cursor"]
+    param: str
+    """The parameter that carries the cursor."""
+    next_path: PathText | None = None
+    """Where the body gives the next cursor, such as `meta.next` or `data[-1].id`."""
+    next_header: str | None = None
+    """The header that gives the next cursor."""
+
+    def after(self, position: Position, answer: Answer) -> Position:
+        cursor = (
+            answer.header(self.next_header or "") if self.next_path is None else answer.value(self.next_path)
+        )
+        if isinstance(cursor, dict):
+            raise BadData(f"'{self.next_path}' holds an object, not a cursor. Mend `next_path`.")
+        # A feed that has caught up answers with no records and the cursor that it was given.
+        caught_up = cursor == position and not answer.count
+        return None if cursor is False or cursor == "" or caught_up else cursor
+
+    @model_validator(mode="after")
+    def _check_origin(self) -> Self:
+        if (self.next_path is None) == (self.next_header is None):
+            raise ValueError("needs either `next_path` or `next_header`.")
+        return self
+
+
+class LinkPaginator(Paginator):
+    """A URL that each page gives for the next."""
+
+    type: Literal["link"]
+    next_path: PathText | None = None
+    """Where the body gives the next URL. Left out: the Link header."""
+
+    def after(self, position: Position, answer: Answer) -> Position:
+        if self.next_path is None:
+            return answer.link(None)
+        target = answer.value(self.next_path)
+        if target and not isinstance(target, str):
+            raise BadData(f"'{self.next_path}' holds no URL. Mend `next_path`.")
+        return answer.link(target) if target else None
+
+    def url(self, position: Position) -> str | None:
+        return None if position is None else str(position)
+
+    def can_shift(self, position: Position) -> bool:
+        return bool(
+            re.search(r"(?i)[?&][^=&]*(page|offset|start|skip|number)[^=&]*=[0-9]+(&|$)", str(position))
+        )
+
+
+Pagination = Annotated[
+    PagePaginator | OffsetPaginator | CursorPaginator | LinkPaginator, Field(discriminator="type")
+]

@@ -1,0 +1,59 @@
+"""Paths into JSON, such as `address.city`, `data[-1].id` or `["a.b"]`. `$` is the whole value."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import PlainValidator
+
+_STEP = re.compile(r"""\[(-?[0-9]+)\]|\["([^"]*)"\]|\['([^']*)'\]|(?:^|(?<=.)\.)([^.\[\]]+)""")
+
+
+class JsonPath(tuple[str | int, ...]):
+    """The keys and indexes that lead to a value."""
+
+    __slots__ = ()
+
+    @classmethod
+    def parse(cls, given: object) -> Self:
+        text = re.sub(r"^\$(\.|$|(?=\[))", "", str(given))
+        steps = list(_STEP.finditer(text))
+        if not isinstance(given, str | int) or given == "" or "".join(step[0] for step in steps) != text:
+            raise ValueError(
+                f"""'{given}' is not a path. Write it like address.city, items[0] or '["a.b"]'."""
+            )
+        return cls(int(step[1]) if step[1] else step[2] or step[3] or step[4] or "" for step in steps)
+
+    def __str__(self) -> str:
+        return "".join(map(_spell, self)).removeprefix(".") or "$"
+
+    def pick(self, values: list[Any]) -> list[Any]:
+        """What each of the values holds at this path, with None where it holds nothing."""
+        for step in self:
+            if isinstance(step, str):
+                values = [value.get(step) if type(value) is dict else None for value in values]
+            else:
+                needed = step + 1 if step >= 0 else -step
+                values = [v[step] if type(v) is list and len(v) >= needed else None for v in values]
+        return values
+
+    def put(self, into: Any, value: Any) -> Any:
+        """A copy of `into` that holds the value at this path. Objects on the way are made; lists are not."""
+        if not self:
+            return value
+        step, rest = self[0], JsonPath(self[1:])
+        if isinstance(step, str) and isinstance(into, dict | None):
+            return (into or {}) | {step: rest.put((into or {}).get(step), value)}
+        if isinstance(step, int) and isinstance(into, list) and -len(into) <= step < len(into):
+            items = list(into)
+            items[step] = rest.put(into[step], value)
+            return items
+        raise ValueError(f"the body has no place for '{self}'.")
+
+
+def _spell(step: str | int) -> str:
+    if isinstance(step, int):
+        return f"[{step}]"
+    return f'["{step}"]' if re.search(r"[.\[\]]|^$", step) else f".{step}"
+
+
+PathText = Annotated[JsonPath, PlainValidator(JsonPath.parse, json_schema_input_type=str)]

@@ -1,0 +1,105 @@
+"""A pipeline file."""
+
+from datetime import timedelta
+from typing import Self
+
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from tidegate.spec.base import Mistake, Model, suggest
+from tidegate.spec.columns import INTEGER_BITS, TIMES
+from tidegate.spec.source import HttpSource
+from tidegate.spec.table import Table
+from tidegate.spec.units import Duration, Names, TimeZone
+from tidegate.spec.window import Axis
+
+
+class Alerts(Model):
+    email: Names = ()
+    """Who is written to."""
+    on_success: bool = False
+    """Also announce each load."""
+
+
+class PipelineFile(Model):
+    description: str = ""
+    """What the table holds."""
+    owner: str = "data-platform"
+    """Who answers for it."""
+    schedule: str | None = None
+    """A cron line, or a preset such as @daily. Left out: manual runs only."""
+    timezone: TimeZone = "UTC"
+    """The zone of the schedule."""
+    sla: Duration | None = None
+    """A run must end within this."""
+    freshness: Duration | None = None
+    """The longest that the table may go without a successful run."""
+    timeout: Duration = timedelta(hours=1)
+    """The longest that one try of a stage may take."""
+    retries: int = Field(3, ge=0, le=20)
+    """How often Airflow tries a stage again after a temporary failure."""
+    pool_slots: PositiveInt = 1
+    """The slots that extract and load take in their pools."""
+    alerts: Alerts = Alerts()
+    """Where its alerts go."""
+    source: HttpSource
+    """Where the records come from."""
+    table: Table
+    """Where the rows go."""
+
+    @property
+    def axis(self) -> Axis | None:
+        incremental = self.source.incremental
+        return Axis(incremental, self.table.columns[incremental.column]) if incremental else None
+
+    @field_validator("schedule")
+    @classmethod
+    def _check_schedule(cls, schedule: str) -> str:
+        from croniter import croniter
+
+        if len(schedule.split()) not in (1, 5) or not croniter.is_valid(schedule, strict=True):
+            raise ValueError(
+                f"""'{schedule}' is not a cron line. Write five fields, like "0 * * * *", or @daily."""
+            )
+        return schedule
+
+    @model_validator(mode="after")
+    def _check_mode(self) -> Self:
+        mode, incremental = self.table.mode, self.source.incremental
+        if mode == "replace" and incremental:
+            raise Mistake("replace takes no window. Add a `key`, or use replace_window.", "table", "mode")
+        if mode == "replace_window" and not incremental:
+            raise Mistake("replace_window needs a window. Add `source.incremental`.", "table", "mode")
+        if mode == "append" and incremental and not self.table.key:
+            raise Mistake("an incremental append needs a `key`, because windows overlap.", "table", "mode")
+        for name, column in self.table.columns.items():
+            if column.parent and not self.source.parent:
+                raise Mistake("there is no parent. Add `source.parent`.", "table", "columns", name, "parent")
+        return self
+
+    @model_validator(mode="after")
+    def _check_incremental(self) -> Self:
+        if not (settings := self.source.incremental):
+            return self
+        at, name, columns = ("source", "incremental"), settings.column, self.table.columns
+        if name not in columns:
+            raise Mistake(f"'{name}' is not among the columns. {suggest(name, columns)}", *at, "column")
+        if columns[name].type.base not in (*TIMES, *INTEGER_BITS):
+            raise Mistake(f"'{name}' must be a date, a time or an integer column.", *at, "column")
+        axis = Axis(settings, columns[name])
+        if settings.lookback and isinstance(settings.lookback, int) != axis.is_integer:
+            wanted = "a plain number" if axis.is_integer else "a duration, such as 10m"
+            raise Mistake(f"'{name}' is {axis.column.type}, so write {wanted}.", *at, "lookback")
+        for option in {"format", "timezone", "always_until"} & settings.model_fields_set:
+            if axis.is_integer:
+                raise Mistake(f"is for dates and times, and '{name}' is an integer. Remove it.", *at, option)
+        try:
+            axis.parse(settings.start)
+        except ValueError as error:
+            raise Mistake(str(error), *at, "start") from None
+        return self
+
+
+class Pipeline(PipelineFile):
+    """A pipeline file, with the name that it has from the file's own."""
+
+    name: str

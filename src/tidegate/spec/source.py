@@ -1,0 +1,204 @@
+"""The API that a pipeline reads."""
+
+import re
+from datetime import timedelta
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, PlainValidator, field_validator, model_validator
+
+from tidegate.spec.auth import Auth
+from tidegate.spec.base import Mistake, Model
+from tidegate.spec.columns import TimeFormat
+from tidegate.spec.paging import Pagination, Paginator
+from tidegate.spec.paths import JsonPath, PathText
+from tidegate.spec.units import ConnectionId, Duration, Rate, TimeZone, duration
+
+PLACEHOLDER = re.compile(r"\{([^{}\":]+)\}")
+"""A field of the parent record in a child's path or parameters, as in `/posts/{id}/comments`."""
+
+
+def _lookback(given: object) -> timedelta | int:
+    return given if type(given) is int and given >= 0 else duration(given)
+
+
+class Incremental(Model):
+    column: str
+    """The column whose greatest loaded value is the watermark: a date, a time or an integer."""
+    since_param: str | None = None
+    """The parameter that carries the window's start. Left out: every run reads everything."""
+    until_param: str | None = None
+    """The parameter that carries the window's end, in a run that has one."""
+    always_until: bool = False
+    """End every window at the moment of the extract, for an API that needs both bounds."""
+    lookback: Annotated[timedelta | int, PlainValidator(_lookback, json_schema_input_type=str | int)] = 0
+    """How far before the watermark a window starts: a duration, or a number for an integer column."""
+    start: str | None = None
+    """Where the first run and a full refresh start. Left out: from the beginning."""
+    format: TimeFormat | None = None
+    """How the bounds are spelled: iso, epoch_s, epoch_ms or strftime codes. Left out: as the column."""
+    timezone: TimeZone | None = None
+    """The zone in which the bounds are spelled. Left out: the column's, else UTC."""
+    place: Literal["query", "body"] | None = Field(None, alias="in")
+    """Where the parameters go. Left out: into the body if there is one, where their names are paths."""
+    full_refresh_every: Duration | None = None
+    """Make a run a full refresh when the last complete read is older than this."""
+
+
+class Errors(Model):
+    path: PathText
+    """Where a body with status 200 reports errors. Anything there fails the page."""
+    retry_if: str | None = None
+    """Text that marks such an error as temporary, such as THROTTLED."""
+
+
+class Endpoint(Model):
+    url: str | None = None
+    """The whole URL, for a public API with no connection."""
+    path: str = ""
+    """The path below the connection's host."""
+    method: Literal["GET", "POST"]
+    """Left out: POST with a body, else GET."""
+    params: dict[str, Any] = Field(default_factory=dict)
+    """Query parameters. A list repeats its parameter."""
+    body: dict[str, Any] | None = None
+    """A JSON body."""
+    format: Literal["json", "jsonl"] | None = None
+    """Left out: JSON Lines where the Content-Type says so, else JSON."""
+    records: PathText = JsonPath()
+    """Where the list of records lies in the body. Left out: the body is the list."""
+    errors: Errors | None = None
+    """Errors reported in the body. Left out: `errors`, for a body that holds a GraphQL query."""
+    pagination: Pagination | None = None
+    """Left out: one request."""
+
+    @property
+    def paginator(self) -> Paginator:
+        return self.pagination or Paginator()
+
+    def in_body(self, place: str | None) -> bool:
+        return self.body is not None and place != "query"
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        body = given.get("body")
+        method = str(given.get("method") or ("GET" if body is None else "POST")).upper()
+        graphql = isinstance(body, dict) and re.match(r"\s*(query\b[^{]*)?\{", str(body.get("query")))
+        return ({"errors": {"path": "errors"}} if graphql else {}) | given | {"method": method}
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("must start with https:// or http:// and a host.")
+        if "@" in parts.netloc:
+            raise ValueError("holds credentials. Put them in a connection, and use `auth: {type: basic}`.")
+        return url
+
+    @field_validator("params")
+    @classmethod
+    def _check_params(cls, params: dict[str, Any]) -> dict[str, Any]:
+        for name, value in params.items():
+            for item in value if isinstance(value, list) else [value]:
+                if not isinstance(item, str | int | Decimal):
+                    raise Mistake("must be text, a number or a list of them. Put it in quotes.", name)
+        return params
+
+    @model_validator(mode="after")
+    def _check_request(self) -> Self:
+        if self.url and self.path:
+            raise Mistake("`url` is the whole address. Remove `path`, or use it with `connection`.", "path")
+        if "://" in self.path.partition("?")[0]:
+            raise Mistake("is a whole URL. Give only the part below the connection's host.", "path")
+        if self.format == "jsonl" and self.records:
+            raise Mistake("each line of JSON Lines is a record. Remove `records`.", "records")
+        first = self.paginator.params(self.paginator.first() or 1)
+        self.check_place(self.paginator.place, list(first), "pagination")
+        return self
+
+    def check_place(self, place: str | None, names: list[str], key: str) -> None:
+        if place == "body" and self.body is None:
+            raise Mistake("there is no body. Add `body: {}`.", key, "in")
+        for name in names if self.in_body(place) else ():
+            try:
+                JsonPath.parse(name).put(self.body, 0)
+            except ValueError as error:
+                raise Mistake(f"{error} Mend the name, or add `in: query`.", key) from None
+
+
+class Parent(Endpoint):
+    allow_gone: bool = False
+    """Pass over a parent whose child request answers 404 or 410, and report it."""
+
+
+class HttpSource(Endpoint):
+    type: Literal["http"] = "http"
+    connection: ConnectionId | None = None
+    """The connection that holds the base URL and the secret."""
+    headers: dict[str, str] = Field(default_factory=dict)
+    """More request headers. Never a secret."""
+    auth: Auth | None = None
+    """How the connection's secret is presented. Left out: it is not sent."""
+    ca_file: str | None = None
+    """A PEM file with the private CA that signed the API's certificate."""
+    rate_limit: Rate | None = None
+    """The most requests, such as 20/s or 600/m, across all threads and retries."""
+    concurrency: int = Field(4, ge=1, le=64)
+    """The most requests that are under way at once."""
+    timeout: Duration = timedelta(seconds=60)
+    """How long the API may stay silent. A whole answer may take ten times as long."""
+    retries: int = Field(5, ge=0, le=20)
+    """How often a request is tried again after a temporary failure."""
+    incremental: Incremental | None = None
+    """Read only what changed since the last run."""
+    parent: Parent | None = None
+    """A list to read first. The source is then requested once for each of its records."""
+
+    @field_validator("headers", mode="before")
+    @classmethod
+    def _check_headers(cls, headers: Any) -> Any:
+        if not isinstance(headers, dict):
+            return headers
+        for name, value in headers.items():
+            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", str(name), re.ASCII) or not (
+                str(value).isascii() and str(value).isprintable()
+            ):
+                raise Mistake("a header takes a name with no spaces and one line of ASCII.", name)
+            if str(name).lower() == "authorization":
+                raise Mistake("secrets do not belong in this file. Use `auth` and a connection.", name)
+        return {
+            name: str(value).lower() if isinstance(value, bool) else value for name, value in headers.items()
+        }
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if (self.connection is None) == (self.url is None):
+            raise ValueError("needs either `connection` and `path`, or `url` for a public API.")
+        if self.connection in ("lake", "warehouse"):
+            raise Mistake("is the platform's own connection. Name the API's.", "connection")
+        if self.auth and not self.connection:
+            raise Mistake("takes its secret from a connection. Use `connection` in place of `url`.", "auth")
+        if self.parent and (self.parent.url is None) != (self.url is None):
+            raise Mistake(f"needs a `{'url' if self.url else 'path'}`, like its source.", "parent")
+        address = self.url or self.path
+        if not self.parent and PLACEHOLDER.search(address.partition("?")[0]):
+            raise Mistake(
+                "has a {placeholder} that nothing fills. Add `parent`.", "url" if self.url else "path"
+            )
+        if self.parent and not self.placeholders:
+            raise Mistake(
+                "no field of it is used. Name one in the path, as in /posts/{id}/comments.", "parent"
+            )
+        if incremental := self.incremental:
+            names = [name for name in (incremental.since_param, incremental.until_param) if name]
+            self.check_place(incremental.place, names, "incremental")
+        return self
+
+    @property
+    def placeholders(self) -> dict[str, JsonPath]:
+        texts = [self.url or self.path, *(value for value in self.params.values() if isinstance(value, str))]
+        return {name: JsonPath.parse(name) for text in texts for name in PLACEHOLDER.findall(text)}

@@ -1,0 +1,49 @@
+"""A suite: the expectations that a batch must meet, under Great Expectations' own names."""
+
+from collections.abc import Collection
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, model_validator
+
+from tidegate.spec.base import Mistake, Model, suggest
+
+
+class Expectation(Model):
+    type: str
+    """The expectation's name in GX, such as expect_column_values_to_not_be_null."""
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    """Its arguments, as GX documents them."""
+    severity: Literal["critical", "warning"] = "critical"
+    """A critical failure stops the batch. A warning lets it load, and is reported."""
+    description: str = ""
+    """Why it matters."""
+
+    @property
+    def is_about_layout(self) -> bool:
+        """Whether it judges which columns there are, and no values."""
+        return self.type == "expect_column_to_exist" or self.type.startswith("expect_table_column")
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns whose values it judges."""
+        if self.is_about_layout:
+            return []
+        listed = self.kwargs.get("column_list")
+        named = [self.kwargs.get(key) for key in ("column", "column_A", "column_B")]
+        return [
+            str(name) for name in [*named, *(listed if isinstance(listed, list) else ())] if name is not None
+        ]
+
+    @model_validator(mode="after")
+    def _check_columns(self, info: ValidationInfo) -> Self:
+        known: Collection[str] = info.context["columns"] if info.context else self.columns
+        for name in self.columns:
+            if name not in known:
+                raise Mistake(f"'{name}' is not a column of the table. {suggest(name, known)}", "kwargs")
+        if "severity" in self.kwargs:
+            raise Mistake("belongs beside `kwargs`, not inside it.", "kwargs", "severity")
+        return self
+
+
+class Suite(Model):
+    expectations: tuple[Expectation, ...] = ()

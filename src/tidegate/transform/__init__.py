@@ -1,0 +1,1 @@
+"""The second stage: from raw pages to typed rows and rejects."""
