@@ -1,0 +1,105 @@
+"""One DAG for each file in pipelines/."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, chain, get_parsing_context
+
+from tidegate.errors import BadConfig
+from tidegate.orchestration.docs import describe
+from tidegate.orchestration.processes import StageProcessOperator
+from tidegate.orchestration.stages import StageOperator
+from tidegate.orchestration.windows import cursor_kind, window_params
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.platform import WAREHOUSE_POOL, Platform, check_pool_slots, read_platform, source_pool
+from tidegate.spec.project import pipeline_names, read_pipeline, read_suite
+
+LONGEST_RETRY_DELAY = timedelta(minutes=15)
+ALL_BUT_BACKFILL = ("scheduled", "manual", "operator_triggered", "asset_materialization")
+
+
+@dataclass(frozen=True)
+class Parsed:
+    dags: dict[str, DAG]
+    problems: list[str]
+
+
+def parse_project(project: Path) -> Parsed:
+    """Build every DAG that can be built, and say what is wrong with the rest. Never raise."""
+    problems = []
+    try:
+        platform = read_platform(project)
+    except BadConfig as error:
+        platform = None
+        problems.append(str(error))
+
+    # Airflow parses the file again for each task that it runs, and then needs that task's DAG alone.
+    wanted = get_parsing_context().dag_id
+    dags = {}
+    for name in [wanted] if wanted else pipeline_names(project):
+        try:
+            pipeline = read_pipeline(project, name)
+            read_suite(project, pipeline)
+            if platform is not None:
+                check_pool_slots(platform, pipeline)
+            dags[name] = pipeline_dag(project, pipeline, platform or Platform())
+        except BadConfig as error:
+            problems.append(str(error))
+        except Exception as error:  # noqa: BLE001 - whatever Airflow refuses must cost one DAG, not all
+            problems.append(f"pipelines/{name}.yml: Airflow cannot make a DAG of it: {error}")
+    return Parsed(dags, problems)
+
+
+def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
+    dag = DAG(
+        pipeline.name,
+        description=pipeline.description or None,
+        doc_md=describe(pipeline),
+        tags={"tidegate", pipeline.table.schema_name},
+        # A plain cron string gives intervals of no width, and so backfills that load nothing.
+        schedule=CronDataIntervalTimetable(pipeline.schedule, pipeline.timezone)
+        if pipeline.schedule
+        else None,
+        allowed_run_types=None if cursor_kind(pipeline) == "time" else ALL_BUT_BACKFILL,
+        catchup=False,
+        max_active_runs=1,
+        is_paused_upon_creation=False,
+        params=window_params(pipeline),  # type: ignore[arg-type]
+        default_args={
+            "owner": pipeline.owner,
+            "execution_timeout": pipeline.timeout,
+            "retries": pipeline.retries,
+            "retry_delay": platform.retry_delay,
+            "retry_exponential_backoff": 2,
+            "max_retry_delay": max(platform.retry_delay, LONGEST_RETRY_DELAY),
+        },
+    )
+    stage = partial(_operator(project), dag=dag, pipeline=pipeline)
+    weight = pipeline.pool_slots
+    chain(
+        stage(task_id="extract", pool=source_pool(pipeline), pool_slots=weight),
+        stage(task_id="transform"),
+        stage(task_id="validate"),
+        stage(
+            task_id="load",
+            pool=WAREHOUSE_POOL,
+            pool_slots=weight,
+            outlets=[Asset(pipeline.table.qualified_name)],
+        ),
+    )
+    # Left to Airflow, this check would fail the whole file.
+    dag.validate()
+    return dag
+
+
+def _operator(project: Path) -> Callable[..., StageOperator]:
+    if template := os.environ.get("TIDEGATE_POD_TEMPLATE"):
+        # The Kubernetes client is slow to import, and an Airflow with no cluster has no use for it.
+        from tidegate.orchestration.pods import StagePodOperator
+
+        return partial(StagePodOperator, pod_template_file=template)
+    return partial(StageProcessOperator, project=project)

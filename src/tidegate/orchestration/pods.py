@@ -1,0 +1,110 @@
+"""A stage as a pod. Its summary comes back as the termination message, which needs no sidecar or exec."""
+
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
+
+from airflow.providers.cncf.kubernetes.kubernetes_helper_functions import PodLaunchFailedException
+from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
+from airflow.providers.cncf.kubernetes.secret import Secret
+from airflow.providers.cncf.kubernetes.utils.pod_manager import PodLaunchTimeoutException
+from airflow.sdk import Context
+from airflow.sdk.exceptions import AirflowException
+from kubernetes.client import ApiException, V1Pod
+
+from tidegate.orchestration.stages import Ending, StageOperator
+from tidegate.spec.pipeline import Pipeline
+
+IMAGE_FAULTS = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
+
+
+class StagePodOperator(StageOperator, KubernetesPodOperator):
+    def __init__(self, *, pipeline: Pipeline, task_id: str, **kwargs: Any) -> None:
+        super().__init__(
+            pipeline=pipeline,
+            task_id=task_id,
+            name=f"{pipeline.name}-{task_id}",
+            cmds=["tidegate"],
+            # A retry waits for the pod of the try before, if that still runs.
+            durable=True,
+            # Ends a pod whose task died for good, and so cannot time out.
+            active_deadline_seconds=int(pipeline.timeout.total_seconds()) + 60,
+            # Long enough for an autoscaler to add a node.
+            schedule_timeout_seconds=600,
+            startup_check_interval_seconds=1,
+            # The summary is read in `cleanup`, in the process that started the pod.
+            deferrable=False,
+            log_pod_spec_on_failure=False,
+            container_name_log_prefix_enabled=False,
+            **kwargs,
+        )
+        self.secrets = [_secret(connection_id) for connection_id in self.connection_ids]
+
+    def launch(self, arguments: list[str], context: Context) -> Ending:
+        self.arguments = [*arguments, "--summary-file", "/dev/termination-log"]
+        try:
+            KubernetesPodOperator.execute(self, context)
+        except (PodLaunchFailedException, PodLaunchTimeoutException):
+            self.log.warning("The pod did not start.")
+        except ApiException as error:
+            if error.status == HTTPStatus.NOT_FOUND and self.pod is not None:
+                return Ending(None, "", "The pod was deleted before it ended, as when its node is drained.")
+            return Ending(None, "", f"Kubernetes answered {error.status} {error.reason}: {error.body}")
+        return ending_of(self.remote_pod)
+
+    def cleanup(self, pod: V1Pod | None, remote_pod: V1Pod | None, *args: Any, **kwargs: Any) -> None:
+        if pod is not None and self.pod is not None:
+            # If the wait was cut short, `remote_pod` is as it was when created, with no word of why.
+            with suppress(ApiException):
+                self.remote_pod = remote_pod = self.pod_manager.read_pod(pod)
+        # Its "Pod returned a failure" would replace a timeout, and `launch` tells the cause better.
+        with suppress(AirflowException):
+            super().cleanup(pod, remote_pod, *args, **kwargs)
+
+
+def _secret(connection_id: str) -> Secret:
+    variable = f"AIRFLOW_CONN_{connection_id.upper()}"
+    name = f"airflow-conn-{connection_id.replace('_', '-')}"
+    return Secret("env", variable, name, variable)  # type: ignore[no-untyped-call]
+
+
+def ending_of(pod: V1Pod) -> Ending:
+    status = pod.status
+    state = next((each.state for each in status.container_statuses or [] if each.name == "base"), None)
+    ended = state.terminated if state else None
+    if ended is None:
+        return Ending(None, "", _why_not_started(pod, state.waiting if state else None))
+
+    if ended.reason == "OOMKilled":
+        resources = pod.spec.containers[0].resources
+        limit = ((resources and resources.limits) or {}).get("memory", "none")
+        cause = (
+            f"The pod was killed for using too much memory (its limit: {limit}). "
+            "Raise the limit in the pod template, or load a smaller window."
+        )
+    elif status.reason:
+        cause = f"Kubernetes stopped the pod ({status.reason}): {status.message}"
+    elif ended.reason in {"StartError", "ContainerCannotRun"}:
+        cause = f"The pod's command could not start: {ended.message}"
+    else:
+        cause = f"The pod exited with code {ended.exit_code} and gave no reason. See the task's log."
+    return Ending(ended.exit_code, ended.message or "", cause)
+
+
+def _why_not_started(pod: V1Pod, waiting: Any) -> str:
+    if waiting and waiting.reason in IMAGE_FAULTS:
+        return (
+            f"The image {pod.spec.containers[0].image} cannot be pulled. Check that its tag was pushed and "
+            f"that the cluster may read the registry. Kubernetes says: {waiting.message or waiting.reason}"
+        )
+    if waiting and waiting.reason == "CreateContainerConfigError":
+        return (
+            f"The pod cannot start: {waiting.message}. "
+            "Each connection that a pipeline names needs its Secret in the pod's namespace."
+        )
+    if pod.status.reason:
+        return f"Kubernetes stopped the pod ({pod.status.reason}): {pod.status.message}"
+    for condition in pod.status.conditions or []:
+        if condition.type == "PodScheduled" and condition.status == "False":
+            return f"No node has room for the pod: {condition.message}"
+    return f"The pod did not start in time ({waiting.reason if waiting else pod.status.phase})."

@@ -1,0 +1,56 @@
+"""Create or resize every pool that a DAG names: `python -m tidegate.orchestration.pools`."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from airflow.dag_processing.dagbag import BundleDagBag
+from airflow.models.pool import Pool
+from rich.console import Console
+
+from tidegate.errors import BadConfig
+from tidegate.spec.platform import WAREHOUSE_POOL, check_pool_slots, read_platform
+from tidegate.spec.project import pipeline_names, read_pipeline
+
+
+def sync_pools(project: Path) -> dict[str, int]:
+    """Return the sizes that were set. Change nothing if some task could never get its slots."""
+    platform = read_platform(project)
+    pipelines = []
+    for name in pipeline_names(project):
+        # A broken file has no DAG, and must not keep the others from their pools.
+        with suppress(BadConfig):
+            pipelines.append(read_pipeline(project, name))
+    for pipeline in pipelines:
+        check_pool_slots(platform, pipeline)
+
+    # Hand-written DAGs name pools too, so ask Airflow and not just the pipeline files.
+    folder = project / "dags"
+    dags = BundleDagBag(dag_folder=folder, bundle_path=folder).dags.values()
+    tasks = [task for dag in dags for task in dag.tasks if task.pool != Pool.DEFAULT_POOL_NAME]
+    names = {WAREHOUSE_POOL, *platform.pools, *(task.pool for task in tasks)}
+    sizes = {name: platform.pool_size(name) for name in sorted(names)}
+    for task in tasks:
+        if task.pool_slots > sizes[task.pool]:
+            raise BadConfig(
+                f"Task {task.task_id} of DAG {task.dag_id} takes {task.pool_slots} slots of the pool "
+                f"{task.pool}, which has {sizes[task.pool]}. Raise pools.{task.pool} in tidegate.yml."
+            )
+
+    for name, size in sizes.items():
+        Pool.create_or_update_pool(name, size, "Sized in tidegate.yml.", include_deferred=True)
+    return sizes
+
+
+def main() -> int:
+    try:
+        sizes = sync_pools(Path.cwd())
+    except BadConfig as error:
+        Console(stderr=True).out(str(error), highlight=False)
+        return error.exit_code
+    Console().out("Pools: " + ", ".join(f"{name} {size}" for name, size in sizes.items()), highlight=False)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

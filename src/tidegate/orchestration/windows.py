@@ -1,0 +1,94 @@
+"""Which part of the source a run reads: the DAG's Params, and the options that they give to `extract`."""
+
+import logging
+from datetime import datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from airflow.sdk import Context, Param
+from croniter import croniter
+
+from tidegate.errors import BadConfig
+from tidegate.spec.pipeline import Pipeline
+
+log = logging.getLogger(__name__)
+
+WINDOW_PARAMS = ("since", "until", "full_refresh")
+
+# jsonschema checks `format: date-time` only with an optional package, so the pattern does the work.
+ISO_8601 = (
+    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
+    r"([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,9})?)?(Z|[+-][0-9]{2}:[0-9]{2})?)?$"
+)
+
+
+def cursor_kind(pipeline: Pipeline) -> Literal["time", "integer"] | None:
+    if pipeline.axis is None:
+        return None
+    return "integer" if pipeline.axis.is_integer else "time"
+
+
+def window_params(pipeline: Pipeline) -> dict[str, Param]:
+    kind = cursor_kind(pipeline)
+    if kind is None:
+        return {}
+    bound = (
+        {"type": ["null", "integer"]}
+        if kind == "integer"
+        else {"type": ["null", "string"], "format": "date-time", "pattern": ISO_8601}
+    )
+    return {
+        "since": Param(
+            None, "Read from here, inclusive. Empty: from the watermark.", schema={"title": "Since", **bound}
+        ),
+        "until": Param(
+            None, "Read up to here, exclusive. Empty: to the end.", schema={"title": "Until", **bound}
+        ),
+        "full_refresh": Param(
+            False,
+            "Read everything again, whatever the watermark says.",
+            schema={"title": "Full refresh", "type": "boolean"},
+        ),
+    }
+
+
+def window_options(pipeline: Pipeline, context: Context) -> list[str]:
+    """Give a scheduled run no window: it starts at the watermark, so a missed run loses nothing."""
+    if context["dag_run"].run_type == "backfill":
+        since, until = _interval(pipeline, context)
+        return [f"--since={since.isoformat()}", f"--until={until.isoformat()}", "--backfill"]
+
+    # Airflow lets any undeclared key of a run's conf into `params`, unchecked.
+    params = context["params"]
+    if unknown := sorted(params.keys() - WINDOW_PARAMS):
+        log.warning("The run's conf has keys that this DAG does not use: %s", ", ".join(unknown))
+    kind = cursor_kind(pipeline)
+    if kind is None:
+        if any(params.get(name) is not None for name in ("since", "until")):
+            raise BadConfig(
+                f"{pipeline.name} has no source.incremental, so it cannot read a window. "
+                "Trigger it with no since or until."
+            )
+        return []
+
+    options = [
+        # JSON Schema takes 5.0 for an integer.
+        f"--{name}={int(params[name]) if kind == 'integer' else params[name].strip()}"
+        for name in ("since", "until")
+        if params[name] is not None
+    ]
+    return [*options, "--full-refresh"] if params["full_refresh"] else options
+
+
+def _interval(pipeline: Pipeline, context: Context) -> tuple[datetime, datetime]:
+    run = context["dag_run"]
+    if cursor_kind(pipeline) != "time" or pipeline.schedule is None or run.logical_date is None:
+        raise BadConfig(
+            f"{pipeline.name} cannot be backfilled: that takes a schedule and a time in source.incremental. "
+            "Trigger a run instead."
+        )
+    if run.data_interval_start == run.logical_date and run.data_interval_end is not None:
+        return run.logical_date, run.data_interval_end
+    # A backfill that takes over a manual run of the same date leaves it with the interval before that date.
+    start = run.logical_date.astimezone(ZoneInfo(pipeline.timezone))
+    return start, croniter(pipeline.schedule, start).get_next(datetime)

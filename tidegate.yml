@@ -1,0 +1,11 @@
+# Settings that all pipelines share. This file, and each key in it, may be left out.
+
+# How many slots each Airflow pool has. An extract takes its slots in the pool named after its
+# connection (for a `url:`, after its host), and a load in `warehouse`.
+pools:
+  warehouse: 4
+  shop_api: 2
+default_pool_size: 2
+
+# The wait before a task's first retry. It doubles with each further one.
+retry_delay: 30s
