@@ -1,0 +1,12 @@
+config:
+  core:
+    parallelism: 4
+
+egress:
+  privateSources:
+    - to:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: tidegate-stores}
+          podSelector:
+            matchLabels: {app.kubernetes.io/component: shop}
+      ports: [{port: 8000}]

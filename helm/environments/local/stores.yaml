@@ -1,0 +1,2 @@
+shop:
+  enabled: true

@@ -1,0 +1,4 @@
+apiVersion: v2
+name: platform
+description: Airflow for Tidegate, with the template of its task pods.
+version: 0.1.0

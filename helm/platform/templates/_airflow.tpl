@@ -1,0 +1,88 @@
+{{/* The settings that follow from how the chart is put together. */}}
+{{- define "platform.config" -}}
+core:
+  auth_manager: airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager
+  dags_folder: /project/dags
+  execution_api_server_url: http://airflow-api-server:8080/execution/
+  executor: LocalExecutor
+  # The API server fetches a running task's log from this address, and a pod's name does not resolve.
+  hostname_callable: airflow.utils.net.get_host_ip_address
+  load_examples: false
+api:
+  base_url: {{ .Values.url | quote }}
+logging:
+  colored_console_log: false
+  dag_processor_log_target: stdout
+  delete_local_logs: true
+  remote_base_log_folder: s3://{{ .Values.bucketPrefix }}-logs
+  remote_log_conn_id: task_logs
+  remote_logging: true
+scheduler:
+  enable_health_check: true
+{{- end }}
+
+{{/* Airflow's variables. They are not in a ConfigMap, because the set-up job runs before one would exist. */}}
+{{- define "platform.env" -}}
+- {name: AIRFLOW_HOME, value: /tmp/airflow}
+- {name: TIDEGATE_POD_TEMPLATE, value: /etc/tidegate/pod.yaml}
+{{- range $section, $settings := mergeOverwrite (include "platform.config" . | fromYaml) .Values.config }}
+{{- range $key, $value := $settings }}
+- name: AIRFLOW__{{ upper $section }}__{{ upper $key }}
+  value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* One Airflow process, up to its probes. Takes a dict of root, name (its command), values and perhaps serviceAccount. */}}
+{{- define "platform.deployment" -}}
+{{- $root := .root -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: airflow-{{ .name }}
+  labels: {{- include "platform.labels" .name | nindent 4 }}
+spec:
+  replicas: {{ .values.replicas }}
+  revisionHistoryLimit: 2
+  selector:
+    matchLabels: {{- include "platform.labels" .name | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "platform.labels" .name | nindent 8 }}
+      annotations:
+        tidegate/secrets-version: {{ $root.Values.secretsVersion | quote }}
+        tidegate/task-pod: {{ include "platform.taskPod" $root | sha256sum | quote }}
+    spec:
+      {{- include "platform.pod" $root | nindent 6 }}
+      {{- with .serviceAccount }}
+      serviceAccountName: {{ . }}
+      {{- end }}
+      automountServiceAccountToken: {{ hasKey . "serviceAccount" }}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        - {name: task-pod, configMap: {name: task-pod}}
+      containers:
+        - name: {{ .name }}
+          {{- include "platform.container" (list $root "airflow" .values.resources) | nindent 10 }}
+          command: [airflow, {{ .name }}]
+          env: {{- include "platform.env" $root | nindent 12 }}
+          envFrom:
+            - secretRef: {name: airflow-keys}
+            {{- range $root.Values.connections }}
+            - secretRef: {name: airflow-conn-{{ replace "_" "-" . }}}
+            {{- end }}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            - {name: task-pod, mountPath: /etc/tidegate}
+{{- end }}
+
+{{/* Takes a job's type. The check starts Airflow, which takes seconds of CPU, so it runs seldom. */}}
+{{- define "platform.heartbeatProbe" -}}
+livenessProbe:
+  exec:
+    command: [airflow, jobs, check, --local, --job-type, {{ . }}]
+  initialDelaySeconds: 180
+  periodSeconds: 180
+  timeoutSeconds: 90
+  failureThreshold: 2
+{{- end }}

@@ -1,0 +1,86 @@
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: deny-by-default
+spec:
+  podSelector: {}
+  policyTypes: [Ingress, Egress]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: dns-and-stores
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: tidegate}
+  policyTypes: [Egress]
+  egress:
+    # To any address, because some clusters answer DNS on the node.
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- range .Values.egress.stores }}
+    - {{ toJson . }}
+    {{- end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: api-server
+spec:
+  podSelector:
+    matchLabels: {{- include "platform.labels" "api-server" | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    # From any address: people come from outside the cluster, and meet the log-in.
+    - ports: [{port: 8080}]
+  egress:
+    - to:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: tidegate}
+      ports: [{port: 8793}, {port: 8794}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: live-logs
+spec:
+  podSelector:
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: In, values: [scheduler, triggerer]}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels: {{- include "platform.labels" "api-server" | nindent 14 }}
+      ports: [{port: 8793}, {port: 8794}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: scheduler
+spec:
+  podSelector:
+    matchLabels: {{- include "platform.labels" "scheduler" | nindent 6 }}
+  policyTypes: [Egress]
+  egress:
+    - to:
+        - podSelector:
+            matchLabels: {{- include "platform.labels" "api-server" | nindent 14 }}
+      ports: [{port: 8080}]
+    {{- range .Values.egress.kubernetes }}
+    - {{ toJson . }}
+    {{- end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: extract
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "platform.labels" "task" | nindent 6 }}
+      # KubernetesPodOperator sets this label.
+      task_id: extract
+  policyTypes: [Egress]
+  {{- with concat .Values.egress.publicSources .Values.egress.privateSources }}
+  egress: {{- toYaml . | nindent 4 }}
+  {{- end }}

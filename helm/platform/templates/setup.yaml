@@ -1,0 +1,55 @@
+{{- define "platform.setupStep" -}}
+{{ include "platform.container" (list $ "airflow" .Values.setup.resources) }}
+env: {{- include "platform.env" . | nindent 2 }}
+volumeMounts:
+  - {name: tmp, mountPath: /tmp}
+{{- end }}
+# A hook that runs first, so that no process starts on an old schema or without its pools.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: airflow-setup
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+    helm.sh/hook-output-log-policy: hook-failed
+spec:
+  backoffLimit: 1
+  template:
+    metadata:
+      labels: {{- include "platform.labels" "setup" | nindent 8 }}
+    spec:
+      {{- include "platform.pod" . | nindent 6 }}
+      automountServiceAccountToken: false
+      restartPolicy: Never
+      initContainers:
+        - name: migrate
+          {{- include "platform.setupStep" . | nindent 10 }}
+          command: [airflow, db, migrate]
+          envFrom:
+            - secretRef: {name: airflow-keys}
+      containers:
+        - name: pools
+          {{- include "platform.setupStep" . | nindent 10 }}
+          command: [python, -m, tidegate.orchestration.pools]
+          envFrom:
+            - secretRef: {name: airflow-keys}
+        # Leaves an existing user alone.
+        - name: admin
+          {{- include "platform.setupStep" . | nindent 10 }}
+          command:
+            - airflow
+            - users
+            - create
+            - --role=Admin
+            - --firstname=Tidegate
+            - --lastname=Admin
+            - --email=admin@example.com
+            - --username=$(ADMIN_username)
+            - --password
+            - $(ADMIN_password)
+          envFrom:
+            - secretRef: {name: airflow-keys}
+            - {prefix: ADMIN_, secretRef: {name: airflow-admin}}
+      volumes:
+        - {name: tmp, emptyDir: {}}

@@ -1,0 +1,69 @@
+{{- /* Terraform's AWS provider cannot create MinIO's users. Each user, with the buckets that it may use: */}}
+{{- $users := dict "lake" (list "raw" "staged" "reports" "drop") "logs" (list "logs") }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: minio-users
+data:
+  {{- range $user, $buckets := $users }}
+  {{- $resources := list }}
+  {{- range $buckets }}
+  {{- $arn := printf "arn:aws:s3:::%s-%s" $.Values.bucketPrefix . }}
+  {{- $resources = concat $resources (list $arn (printf "%s/*" $arn)) }}
+  {{- end }}
+  {{ $user }}.json: |
+    {
+      "Version": "2012-10-17",
+      "Statement": [{
+        "Effect": "Allow",
+        "Action": [
+          "s3:GetBucketLocation", "s3:ListBucket", "s3:GetObject", "s3:GetObjectVersion",
+          "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"
+        ],
+        "Resource": {{ toJson $resources }}
+      }]
+    }
+  {{- end }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: minio-users
+  annotations:
+    helm.sh/hook: post-install,post-upgrade
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+    helm.sh/hook-output-log-policy: hook-failed
+spec:
+  backoffLimit: 5
+  template:
+    metadata:
+      labels: {{- include "stores.labels" "minio-users" | nindent 8 }}
+    spec:
+      {{- include "stores.pod" 10001 | nindent 6 }}
+      restartPolicy: Never
+      containers:
+        - name: mc
+          {{- include "stores.container" .Values.minio | nindent 10 }}
+          command:
+            - sh
+            - -euc
+            - |
+              export MC_HOST_store="http://root:$ROOT_PASSWORD@minio:9000"
+              {{- range $user, $_ := $users }}
+              mc admin user add store {{ $user }} "${{ upper $user }}_PASSWORD"
+              mc admin policy create store {{ $user }} /policies/{{ $user }}.json
+              mc admin policy attach store {{ $user }} --user {{ $user }}
+              {{- end }}
+          env:
+            - {name: HOME, value: /tmp}
+            {{- range keys $users | sortAlpha | concat (list "root") }}
+            - name: {{ upper . }}_PASSWORD
+              valueFrom:
+                secretKeyRef: {name: {{ $.Values.keysSecret | quote }}, key: minio-{{ . }}-password}
+            {{- end }}
+          volumeMounts:
+            - {name: policies, mountPath: /policies}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: policies, configMap: {name: minio-users}}
+        - {name: tmp, emptyDir: {}}

@@ -1,0 +1,32 @@
+# An existing Secret with the keys postgres-password, minio-root-password, minio-lake-password,
+# minio-logs-password and, for the sample API, shop-token.
+keysSecret: stores-keys
+
+# Only Tidegate's pods in this namespace may connect.
+platformNamespace: tidegate
+
+# MinIO's users are confined to the buckets that Terraform creates with this prefix.
+bucketPrefix: tidegate
+
+postgres:
+  image: postgres:17-trixie
+  storage: 10Gi
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {cpu: "2", memory: 1Gi}
+
+minio:
+  # A fork of MinIO, whose own images were withdrawn.
+  image: pgsty/silo:RELEASE.2026-11-12T00-00-00Z
+  storage: 20Gi
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {cpu: "2", memory: 1Gi}
+
+# The sample API, served from the ETL image.
+shop:
+  enabled: false
+  image: tidegate-etl:0.1.0
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {cpu: "1", memory: 256Mi}

@@ -1,0 +1,44 @@
+# Both images. They differ only in their dependencies:
+#   docker build --file images/Dockerfile --build-arg IMAGE=etl .
+#   docker build --file images/Dockerfile --build-arg IMAGE=airflow .
+
+FROM python:3.13-slim-trixie AS base
+# The base image ships no bytecode, and a pod with a read-only root would compile it at every start.
+RUN python -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2)" \
+ && useradd --uid 10001 --user-group --home-dir /tmp --no-create-home tidegate
+
+FROM base AS builder
+ENV UV_COMPILE_BYTECODE=1 UV_LINK_MODE=copy UV_PYTHON_DOWNLOADS=never PYC_INVALIDATION_MODE=UNCHECKED_HASH
+RUN python -m pip install --no-cache-dir uv==0.14.0 && uv venv /opt/venv
+WORKDIR /build
+
+# Exported apart, so that a change to a tool's settings or a development dependency installs nothing again.
+FROM builder AS locked
+COPY pyproject.toml uv.lock ./
+RUN uv export --quiet --locked --no-dev --no-emit-project --output-file etl.txt \
+ && uv export --quiet --locked --no-dev --no-emit-project --extra airflow --output-file airflow.txt
+
+FROM builder AS dependencies
+ARG IMAGE=etl
+COPY --from=locked /build/${IMAGE}.txt requirements.txt
+RUN --mount=type=cache,target=/root/.cache/uv \
+    uv pip install --quiet --python /opt/venv --require-hashes --no-deps --requirements requirements.txt
+
+FROM builder AS package
+COPY pyproject.toml ./
+COPY src src
+# An empty README satisfies the package's metadata, so editing the real one makes no new version.
+RUN touch README.md && uv pip install --quiet --python /opt/venv --no-deps --prefix /package .
+
+FROM base AS project
+COPY . /project
+RUN cd /project && rm -r images src pyproject.toml uv.lock && chmod -R a+rX .
+
+FROM base
+ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1 GX_ANALYTICS_ENABLED=false
+WORKDIR /project
+USER 10001:10001
+CMD ["tidegate", "--help"]
+COPY --from=dependencies /opt/venv /opt/venv
+COPY --from=package /package /opt/venv
+COPY --from=project /project /project

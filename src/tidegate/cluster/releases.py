@@ -1,0 +1,43 @@
+"""The two Helm releases."""
+
+import json
+from collections.abc import Mapping
+
+from tidegate.cluster.access import Cluster
+from tidegate.cluster.fingerprints import files_in, fingerprint
+from tidegate.cluster.programs import ProgramFailed
+
+
+def install(cluster: Cluster, chart: str, namespace: str, values: Mapping[str, object]) -> bool:
+    """Install or upgrade helm/<chart>, unless the cluster already holds just this."""
+    folder = cluster.root / "helm" / chart
+    local = cluster.root / f"helm/environments/local/{chart}.yaml"
+    label = "inputs=" + fingerprint(cluster.root, files_in(folder, local), json.dumps(values))
+    scope = f"--namespace={namespace}"
+    if cluster.helm("list", scope, "--deployed", f"--selector={label}", "--short").strip() and _intact(
+        cluster, chart, scope
+    ):
+        return False
+    try:
+        cluster.helm(
+            *("upgrade", "--install", chart, str(folder), scope, f"--labels={label}"),
+            *(f"--values={local}", "--values=-", "--wait", "--timeout=10m"),
+            # Takes back a field that somebody changed by hand, such as the number of replicas.
+            "--force-conflicts",
+            stdin=json.dumps(values),
+        )
+    except ProgramFailed as error:
+        raise ProgramFailed(
+            f"{error}\n\n{cluster.kubectl('get', 'pods', scope)}\nTo see why a pod is not ready:\n"
+            f"  kubectl --kubeconfig {cluster.kubeconfig} -n {namespace} logs --all-containers POD"
+        ) from None
+    return True
+
+
+def _intact(cluster: Cluster, chart: str, scope: str) -> bool:
+    manifest = cluster.helm("get", "manifest", chart, scope)
+    try:
+        cluster.kubectl("diff", scope, "--filename=-", stdin=manifest)
+    except ProgramFailed:
+        return False
+    return True

@@ -1,0 +1,32 @@
+"""helm/stores, with the keys that it expects to find."""
+
+import json
+import secrets
+
+from tidegate.cluster import releases
+from tidegate.cluster.access import STORES, Cluster
+from tidegate.cluster.images import image_name
+
+KEYS_SECRET = "stores-keys"
+KEYS = (
+    "postgres-password",
+    "minio-root-password",
+    "minio-lake-password",
+    "minio-logs-password",
+    "shop-token",
+)
+
+
+def install(cluster: Cluster, tag: str) -> bool:
+    # A namespace of their own: whoever may create a pod can read every Secret beside it, as Airflow may.
+    labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+    _create_once(cluster, "Namespace", {"name": STORES, "labels": labels})
+    keys = {key: secrets.token_hex(20) for key in KEYS}
+    _create_once(cluster, "Secret", {"name": KEYS_SECRET, "namespace": STORES}, stringData=keys)
+    return releases.install(cluster, "stores", STORES, {"shop": {"image": image_name("etl", tag)}})
+
+
+def _create_once(cluster: Cluster, kind: str, metadata: dict[str, object], **body: object) -> None:
+    manifest = json.dumps({"apiVersion": "v1", "kind": kind, "metadata": metadata, **body})
+    if not cluster.kubectl("get", "--filename=-", "--ignore-not-found", "--output=name", stdin=manifest):
+        cluster.kubectl("create", "--filename=-", stdin=manifest)

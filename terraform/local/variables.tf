@@ -1,0 +1,26 @@
+variable "kubeconfig" {
+  description = "The path of the local cluster's own kubeconfig."
+  type        = string
+}
+
+variable "kube_context" {
+  description = "The local cluster's context in that file."
+  type        = string
+}
+
+variable "postgres_port" {
+  description = "The port of 127.0.0.1 that is forwarded to Postgres."
+  type        = number
+}
+
+variable "minio_port" {
+  description = "The port of 127.0.0.1 that is forwarded to MinIO."
+  type        = number
+}
+
+variable "connections" {
+  description = "Your own connections: see connections.auto.tfvars.example."
+  type        = any
+  sensitive   = true
+  default     = {}
+}

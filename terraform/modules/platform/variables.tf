@@ -1,0 +1,62 @@
+variable "namespace" {
+  description = "The namespace to create for helm/platform and its Secrets."
+  type        = string
+  default     = "tidegate"
+}
+
+variable "bucket_prefix" {
+  description = "Buckets are named <prefix>-raw, -staged, -reports, -drop and -logs."
+  type        = string
+  default     = "tidegate"
+}
+
+variable "postgres" {
+  description = "The Postgres server, as pods reach it."
+  type = object({
+    host    = string
+    port    = optional(number, 5432)
+    sslmode = optional(string, "require")
+  })
+}
+
+variable "s3" {
+  description = "The object store, as pods reach it. With no endpoint_url it is Amazon S3."
+  type = object({
+    endpoint_url = optional(string)
+    region_name  = optional(string, "us-east-1")
+  })
+}
+
+variable "s3_keys" {
+  description = "The access key of the stages (lake), and that of Airflow's task logs (logs)."
+  sensitive   = true
+  type = object({
+    lake = object({ id = string, secret = string })
+    logs = object({ id = string, secret = string })
+  })
+}
+
+variable "connections" {
+  description = "Further Airflow connections by id, such as those of the sources."
+  sensitive   = true
+  default     = {}
+  type = map(object({
+    conn_type = optional(string, "http")
+    host      = optional(string)
+    port      = optional(number)
+    schema    = optional(string)
+    login     = optional(string)
+    password  = optional(string)
+    extra     = optional(map(string))
+  }))
+
+  validation {
+    condition     = alltrue([for id in keys(var.connections) : can(regex("^[a-z]([a-z0-9_]*[a-z0-9])?$", id))])
+    error_message = "A connection's id names its Secret: use lower-case letters, digits and inner underscores, as in shop_api."
+  }
+
+  validation {
+    condition     = length(setintersection(keys(var.connections), ["warehouse", "lake", "task_logs"])) == 0
+    error_message = "The ids warehouse, lake and task_logs belong to the platform. Choose another."
+  }
+}

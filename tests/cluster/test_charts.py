@@ -1,0 +1,140 @@
+import json
+
+import pytest
+from ruamel.yaml import YAML
+
+from tidegate.cluster.programs import ProgramFailed, run
+
+yaml = YAML(typ="safe")
+
+
+@pytest.fixture(scope="module")
+def render(needs, checkout):
+    needs("helm")
+
+    def render(chart, local=False, **values):
+        files = [f"--values={checkout}/helm/environments/local/{chart}.yaml"] if local else []
+        command = ["helm", "template", chart, checkout / "helm" / chart, "--namespace=tidegate", *files]
+        documents = yaml.load_all(run(*command, "--values=-", stdin=json.dumps(values)))
+        return {(each["kind"], each["metadata"]["name"]): each for each in documents if each}
+
+    return render
+
+
+@pytest.fixture(scope="module")
+def charts(render):
+    return {"platform": render("platform"), "stores": render("stores", local=True)}
+
+
+@pytest.fixture(scope="module")
+def pods(charts):
+    workloads = {
+        name: each["spec"]["template"]["spec"]
+        for chart in charts.values()
+        for (kind, name), each in chart.items()
+        if kind in {"Deployment", "StatefulSet", "Job", "CronJob"}
+    }
+    return workloads | {"task": task_pod(charts["platform"])["spec"]}
+
+
+def task_pod(platform):
+    return yaml.load(platform["ConfigMap", "task-pod"]["data"]["pod.yaml"])
+
+
+def containers(pod):
+    return pod.get("initContainers", []) + pod["containers"]
+
+
+def test_the_charts_hold_airflow_the_stores_and_their_set_up_jobs(pods):
+    airflow = {
+        f"airflow-{name}" for name in ("api-server", "scheduler", "dag-processor", "triggerer", "setup")
+    }
+
+    assert set(pods) == airflow | {"task", "postgres", "minio", "minio-users", "shop"}
+
+
+def test_the_sample_api_is_left_out_by_default(render):
+    stores = render("stores")
+
+    assert ("StatefulSet", "postgres") in stores
+    assert "shop" not in {name for _, name in stores}
+
+
+def test_every_pod_is_restricted_read_only_and_bounded(pods):
+    for name, pod in pods.items():
+        assert pod["securityContext"]["runAsNonRoot"], name
+        assert pod["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}, name
+        for container in containers(pod):
+            assert container["securityContext"] == {
+                "allowPrivilegeEscalation": False,
+                "readOnlyRootFilesystem": True,
+                "capabilities": {"drop": ["ALL"]},
+            }, name
+            for bound in ("requests", "limits"):
+                assert set(container["resources"][bound]) == {"cpu", "memory"}, name
+
+
+def test_every_pod_that_stays_up_has_a_liveness_probe(pods):
+    unwatched = {name for name, pod in pods.items() if "livenessProbe" not in pod["containers"][0]}
+
+    assert unwatched == {name for name, pod in pods.items() if pod.get("restartPolicy") == "Never"}
+
+
+def test_only_the_scheduler_has_a_token_and_it_cannot_exec_or_read_secrets(charts, pods):
+    rules = charts["platform"]["Role", "run-task-pods"]["rules"]
+
+    assert [name for name, pod in pods.items() if pod["automountServiceAccountToken"]] == [
+        "airflow-scheduler"
+    ]
+    assert {resource for rule in rules for resource in rule["resources"]} == {"pods", "pods/log", "events"}
+
+
+def test_no_manifest_holds_a_password(charts, pods):
+    variables = [each for pod in pods.values() for one in containers(pod) for each in one.get("env", [])]
+    secret = [
+        each for each in variables if each["name"].endswith(("PASSWORD", "TOKEN", "SECRET", "KEY", "CONN"))
+    ]
+
+    assert secret
+    assert [each["name"] for each in secret if "value" in each] == []
+    assert "Secret" not in {kind for chart in charts.values() for kind, _ in chart}
+
+
+def test_only_the_stores_and_their_set_up_hold_the_root_keys(pods):
+    def holders(key):
+        return {name for name, pod in pods.items() if key in json.dumps(pod)}
+
+    assert holders("minio-root-password") == {"minio", "minio-users"}
+    assert holders("postgres-password") == {"postgres"}
+
+
+@pytest.mark.parametrize("chart", ["platform", "stores"])
+def test_traffic_is_denied_by_default_and_no_port_is_published(charts, chart):
+    def specs(wanted):
+        return [each["spec"] for (kind, _), each in charts[chart].items() if kind == wanted]
+
+    assert {"podSelector": {}, "policyTypes": ["Ingress", "Egress"]} in specs("NetworkPolicy")
+    assert {service.get("type", "ClusterIP") for service in specs("Service")} == {"ClusterIP"}
+
+
+def test_values_reach_the_task_pod_and_airflows_settings(render):
+    config = {
+        "core": {"load_examples": True},
+        "scheduler": {"num_runs": 10_000_000, "enable_health_check": False},
+    }
+    platform = render("platform", local=True, images={"tag": "v7"}, config=config)
+    [scheduler] = platform["Deployment", "airflow-scheduler"]["spec"]["template"]["spec"]["containers"]
+    settings = {each["name"]: each["value"] for each in scheduler["env"]}
+
+    assert scheduler["image"] == "tidegate-airflow:v7"
+    assert task_pod(platform)["spec"]["containers"][0]["image"] == "tidegate-etl:v7"
+    assert settings["AIRFLOW__CORE__EXECUTOR"] == "LocalExecutor"
+    assert settings["AIRFLOW__CORE__LOAD_EXAMPLES"] == "true"
+    assert settings["AIRFLOW__SCHEDULER__ENABLE_HEALTH_CHECK"] == "false"
+    assert settings["AIRFLOW__SCHEDULER__NUM_RUNS"] == "10000000"
+
+
+@pytest.mark.parametrize("chart", ["platform", "stores"])
+def test_a_misspelt_value_is_refused_by_name(render, chart):
+    with pytest.raises(ProgramFailed, match="bucketPrefx"):
+        render(chart, bucketPrefx="acme")
