@@ -12,7 +12,7 @@ from pathlib import Path
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import moto
-from moto.core import DEFAULT_ACCOUNT_ID
+from moto.core.models import DEFAULT_ACCOUNT_ID
 from moto.moto_server.werkzeug_app import create_backend_app
 from moto.s3.models import s3_backends
 from werkzeug.serving import make_server
@@ -47,8 +47,8 @@ def serve(port: int, folder: Path) -> None:
 
     turn.acquire()  # never released: no write may be acknowledged that the file lacks
     draft = saved.with_suffix(".draft")
-    with draft.open("wb") as file:
-        pickle.dump(buckets, file)
+    with draft.open("wb") as output:
+        pickle.dump(buckets, output)
     draft.replace(saved)
     os._exit(0)
 

@@ -20,6 +20,11 @@ START_SECONDS = 180
 STOP_SECONDS = 30
 
 
+def hostname() -> str:
+    """What Airflow is to call this machine."""
+    return LOOPBACK
+
+
 def free_port() -> int:
     with socket.create_server((LOOPBACK, 0)) as listener:
         return int(listener.getsockname()[1])
@@ -59,6 +64,7 @@ class Process:
     ) -> None:
         self.name = name
         self.log = log
+        self._pid_file = log.with_suffix(".pid")
         self._command = command
         self._ready = ready
         self._stop_signal = stop_signal
@@ -78,12 +84,16 @@ class Process:
                 start_new_session=True,
                 **self._options,
             )
+        self._pid_file.write_text(_identity(psutil.Process(self._child.pid)))
+        self.wait_until(self._ready)
+
+    def wait_until(self, ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + START_SECONDS
-        while not self._ready():
+        while not ready():
             self.check()
             if time.monotonic() > deadline:
                 raise self._failure(f"did not answer within {START_SECONDS} s")
-            time.sleep(0.05)
+            time.sleep(0.1)
 
     def check(self) -> None:
         """Raise if the program has ended by itself."""
@@ -114,6 +124,7 @@ class Process:
                 descendant.kill()
         child.wait()
         self._child = None
+        self._pid_file.unlink(missing_ok=True)
 
     @contextmanager
     def running(self) -> Iterator["Process"]:
@@ -126,3 +137,24 @@ class Process:
     def _failure(self, what: str) -> Temporary:
         last_lines = "\n".join(self.log.read_text(errors="replace").splitlines()[-8:])
         return Temporary(f"{self.name} {what}. Its log, {self.log}, ends:\n{last_lines}")
+
+
+def stop_leftovers(folder: Path) -> None:
+    """Stop the programs that log to `folder` and outlived a parent that was killed."""
+    leftovers = []
+    for pid_file in folder.glob("*.pid"):
+        identity = pid_file.read_text()
+        with suppress(psutil.Error, ValueError):
+            process = psutil.Process(int(identity.partition(" ")[0]))
+            if _identity(process) == identity:
+                leftovers += [process, *process.children(recursive=True)]
+                process.terminate()
+        pid_file.unlink()
+    for survivor in psutil.wait_procs(leftovers, STOP_SECONDS)[1]:
+        with suppress(psutil.NoSuchProcess):
+            survivor.kill()
+
+
+def _identity(process: psutil.Process) -> str:
+    """Process ids are used again, so one counts only together with its start time."""
+    return f"{process.pid} {process.create_time()}"

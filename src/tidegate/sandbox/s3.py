@@ -60,7 +60,7 @@ class S3:
             aws_access_key_id=self.connection["login"],
             aws_secret_access_key=self.connection["password"],
             region_name="us-east-1",
-            config=Config(proxies={}, defaults_mode="legacy"),
+            config=Config(proxies={}),
         )
 
     def create_buckets(self, prefix: str = "tidegate") -> dict[str, Any]:

@@ -1,0 +1,64 @@
+"""`python -m tidegate.sandbox demo` and `dev`, which the Makefile calls."""
+
+import logging
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.logging import RichHandler
+
+from tidegate.errors import TidegateError
+from tidegate.sandbox.demo import run_demo
+from tidegate.sandbox.dev import run_dev
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+console = Console(markup=False, highlight=False)
+
+
+@app.command()
+def demo() -> None:
+    """Run the sample DAG on a private local stack, then stop it."""
+    with _stopping_cleanly(exit_code_when_stopped=130):
+        run_demo(Path.cwd(), console)
+
+
+@app.command()
+def dev(
+    port: Annotated[int, typer.Option(envvar="TIDEGATE_DEV_PORT", min=1, max=65535, help="The UI's.")] = 8081,
+) -> None:
+    """Keep the local stack up, with the Airflow UI."""
+    with _stopping_cleanly(exit_code_when_stopped=0):
+        run_dev(Path.cwd(), port, console)
+
+
+@contextmanager
+def _stopping_cleanly(exit_code_when_stopped: int) -> Iterator[None]:
+    def interrupt(_number: int, _frame: FrameType | None) -> None:
+        # A second Ctrl-C would cut the stopping short and leave servers behind.
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, interrupt)
+    handler = RichHandler(console=console, show_time=False, show_level=False, show_path=False)
+    logging.basicConfig(format="%(message)s", handlers=[handler])
+    try:
+        yield
+    except KeyboardInterrupt:
+        console.print("Stopped.")
+        raise typer.Exit(exit_code_when_stopped) from None
+    except TidegateError as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(error.exit_code) from None
+
+
+if __name__ == "__main__":
+    app()
