@@ -68,7 +68,7 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
         catchup=False,
         max_active_runs=1,
         is_paused_upon_creation=False,
-        params=window_params(pipeline),  # type: ignore[arg-type]
+        params=window_params(pipeline),
         default_args={
             "owner": pipeline.owner,
             "execution_timeout": pipeline.timeout,
@@ -92,7 +92,7 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
         ),
     )
     # Left to Airflow, this check would fail the whole file.
-    dag.validate()
+    dag.validate()  # type: ignore[no-untyped-call]
     return dag
 
 

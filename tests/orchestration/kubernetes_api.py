@@ -1,0 +1,101 @@
+"""As much of the Kubernetes API as KubernetesPodOperator calls, on loopback. Its pods end as a test says."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+SUCCESSES = {"extract": "extracted", "transform": "transformed", "validate": "validated", "load": "loaded"}
+
+
+def arguments(pod: dict) -> list[str]:
+    return pod["spec"]["containers"][0]["args"]
+
+
+def status(phase: str, state: dict, **more: str) -> dict:
+    container = {
+        "name": "base",
+        "image": "",
+        "imageID": "",
+        "ready": False,
+        "restartCount": 0,
+        "state": state,
+    }
+    return {"phase": phase, "containerStatuses": [container], **more}
+
+
+def exited(pod: dict, code: int = 0, **summary: object) -> dict:
+    stage, pipeline, _, batch = arguments(pod)[:4]
+    usual = {"pipeline": pipeline, "batch": batch, "status": "failed" if code else SUCCESSES[stage]}
+    message = json.dumps({**usual, "stage": stage, "error": None, **summary})
+    return status("Failed" if code else "Succeeded", {"terminated": {"exitCode": code, "message": message}})
+
+
+@dataclass
+class Cluster:
+    url: str = ""
+    # A pod's status, or None once it is gone. Asked anew at each read.
+    fate: Callable[[dict], dict | None] = exited
+    created: list[dict] = field(default_factory=list)
+    pods: dict[str, dict] = field(default_factory=dict)
+
+    def answer(self, method: str, url: str, body: dict) -> dict | None:
+        parts = urlsplit(url)
+        kind, name, part = [*parts.path.split("/")[5:], None, None][:3]
+        if kind == "events":
+            return {"items": [], "metadata": {"resourceVersion": "1"}}
+        if method == "POST":
+            self.created.append(body)
+            self.pods[body["metadata"]["name"]] = body
+            return body
+        if name is None:
+            selector = parse_qs(parts.query)["labelSelector"][0]
+            found = [pod for pod in self.pods.values() if _selected(pod, selector)]
+            return {"items": [{**pod, "status": {"phase": "Pending"}} for pod in found]}
+        if name not in self.pods:
+            return None
+        if method == "DELETE":
+            return self.pods.pop(name)
+        if method == "PATCH":
+            self.pods[name]["metadata"]["labels"] |= body["metadata"]["labels"]
+        if part == "log":
+            return {}
+        now = self.fate(self.pods[name])
+        return now and {**self.pods[name], "status": now}
+
+
+def _selected(pod: dict, selector: str) -> bool:
+    labels = pod["metadata"]["labels"]
+    wanted = dict(term.split("=") for term in selector.split(",") if "!" not in term)
+    return wanted.items() <= labels.items() and "already_checked" not in labels
+
+
+@contextmanager
+def running_cluster() -> Iterator[Cluster]:
+    cluster = Cluster()
+
+    class Handler(BaseHTTPRequestHandler):
+        def respond(self) -> None:
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            answer = cluster.answer(self.command, self.path, json.loads(body or "{}"))
+            self.send_response(404 if answer is None else 200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            if answer:
+                self.wfile.write(json.dumps(answer).encode())
+
+        do_GET = do_POST = do_PATCH = do_DELETE = respond  # noqa: N815
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        cluster.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield cluster
+        finally:
+            server.shutdown()

@@ -1,0 +1,60 @@
+"""Parse and run a project's DAGs in this process, and read what Airflow recorded."""
+
+from pathlib import Path
+
+from airflow.cli.cli_parser import get_parser
+from airflow.dag_processing.dagbag import DagBag
+from airflow.models import DagRun
+from airflow.models.asset import AssetEvent
+from airflow.sdk import DAG
+from airflow.sdk.definitions.dag import _run_task
+from airflow.utils.session import create_session
+from sqlalchemy import select
+
+from tidegate.orchestration.stages import STAGES
+
+
+def parse(project: Path) -> DagBag:
+    return DagBag(project / "dags", bundle_path=project / "dags")
+
+
+def airflow(*words: str) -> None:
+    arguments = get_parser().parse_args(words)
+    arguments.func(arguments)
+
+
+def all_runs() -> list[DagRun]:
+    with create_session() as session:
+        return list(session.scalars(select(DagRun).order_by(DagRun.run_after)))
+
+
+def trigger(name: str) -> DagRun:
+    airflow("dags", "reserialize")
+    airflow("dags", "trigger", name)
+    return all_runs()[-1]
+
+
+def run_task(dag: DAG, run: DagRun, stage: str) -> BaseException | None:
+    """Run one try as `dag.test()` would, which cannot take up a run that exists. Return its error."""
+    instance = run.get_task_instance(stage)
+    with create_session() as session:
+        instance.try_number = instance.try_number or 1
+        session.merge(instance)
+    return _run_task(ti=instance, task=dag.get_task(stage)).error
+
+
+def states(run: DagRun) -> list[str]:
+    return [run.get_task_instance(stage).state for stage in STAGES]
+
+
+def tries(run: DagRun, stage: str) -> int:
+    return run.get_task_instance(stage).try_number
+
+
+def summary(run: DagRun, stage: str) -> dict:
+    return run.get_task_instance(stage).xcom_pull(task_ids=stage, key="summary")
+
+
+def asset_events() -> list[tuple[str, dict]]:
+    with create_session() as session:
+        return [(event.asset.name, event.extra) for event in session.scalars(select(AssetEvent))]

@@ -1,0 +1,175 @@
+"""The real operator under real Airflow. The cluster is an imitation; tests/e2e has the real one."""
+
+import pytest
+from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
+
+from tests.orchestration.kubernetes_api import arguments, exited, status
+from tests.orchestration.projects import add_pipeline
+from tests.orchestration.runs import airflow, asset_events, parse, run_task, states, summary, tries, trigger
+
+FAILED_AT_EXTRACT = ["failed", "upstream_failed", "upstream_failed", "upstream_failed"]
+
+
+@pytest.fixture
+def orders(airflow_project, cluster):
+    """Parse anew for each run, as Airflow does."""
+
+    def build(**settings):
+        add_pipeline(airflow_project, "orders", **settings)
+        return parse(airflow_project).dags["orders"]
+
+    return build
+
+
+def batches(cluster):
+    return [arguments(pod)[3] for pod in cluster.created]
+
+
+def test_each_stage_is_one_plain_pod_with_only_its_own_connections(orders, cluster):
+    cluster.fate = lambda pod: exited(pod, extracted=3, loaded=2, rejected=1, duplicates=0)
+    dag = orders()
+
+    run = dag.test(logical_date=None)
+
+    assert run.state == "success"
+    assert all(isinstance(task, KubernetesPodOperator) for task in dag.tasks)
+    batch = summary(run, "extract")["batch"]
+    for stage, pod in zip(["extract", "transform", "validate", "load"], cluster.created, strict=True):
+        [container] = pod["spec"]["containers"]
+        command = ["tidegate", stage, "orders", "--batch", batch, "--summary-file", "/dev/termination-log"]
+        assert container["command"] + container["args"] == command
+        assert (pod["metadata"]["namespace"], container["image"]) == ("etl", "registry.test/etl:1")
+        assert pod["spec"]["automountServiceAccountToken"] is False
+        secrets = {each["name"]: each["valueFrom"]["secretKeyRef"]["name"] for each in container["env"]}
+        assert secrets == {
+            "AIRFLOW_CONN_LAKE": "airflow-conn-lake",
+            "AIRFLOW_CONN_WAREHOUSE": "airflow-conn-warehouse",
+            **({"AIRFLOW_CONN_SHOP_API": "airflow-conn-shop-api"} if stage == "extract" else {}),
+        }
+    counts = {"extracted": 3, "loaded": 2, "rejected": 1, "duplicates": 0}
+    assert asset_events() == [("shop.orders", {"batch": batch, **counts})]
+    assert cluster.pods == {}
+
+
+@pytest.mark.parametrize(
+    ("empty_at", "expected"),
+    [("extract", ["success", "skipped", "skipped", "skipped"]), ("load", ["success"] * 3 + ["skipped"])],
+)
+def test_a_run_that_loads_nothing_succeeds_and_leaves_the_asset_alone(orders, cluster, empty_at, expected):
+    cluster.fate = lambda pod: exited(pod, status="empty") if arguments(pod)[0] == empty_at else exited(pod)
+
+    run = orders().test()
+
+    assert (run.state, states(run), asset_events()) == ("success", expected, [])
+
+
+@pytest.mark.parametrize(("code", "expected_tries"), [(65, 1), (78, 1), (75, 2)])
+def test_only_a_temporary_failure_is_retried_and_on_the_same_batch(orders, cluster, code, expected_tries):
+    cluster.fate = lambda pod: exited(pod, code, error="The API said {{ no }}.")
+    dag = orders()
+    messages = []
+    dag.get_task("extract").on_failure_callback = [lambda context: messages.append(str(context["exception"]))]
+
+    run = dag.test()
+
+    assert (run.state, states(run), tries(run, "extract")) == ("failed", FAILED_AT_EXTRACT, expected_tries)
+    assert messages == ["The API said {{ no }}."]
+    assert batches(cluster) == [summary(run, "extract")["batch"]] * expected_tries
+
+
+@pytest.mark.parametrize(
+    ("fate", "cause"),
+    [
+        (
+            status("Failed", {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}),
+            "The pod was killed for using too much memory (its limit: 512Mi).",
+        ),
+        (
+            status("Pending", {"waiting": {"reason": "ErrImagePull", "message": "not found"}}),
+            "The image registry.test/etl:1 cannot be pulled.",
+        ),
+        (
+            status("Pending", {"waiting": {"reason": "CreateContainerConfigError", "message": "no secret"}}),
+            "The pod cannot start: no secret.",
+        ),
+        (
+            {"phase": "Failed", "reason": "Evicted", "message": "The node was low on disk."},
+            "Kubernetes stopped the pod (Evicted): The node was low on disk.",
+        ),
+        (status("Succeeded", {"terminated": {"exitCode": 0}}), "The pod exited with code 0 and gave no"),
+        (
+            {
+                "phase": "Pending",
+                "conditions": [{"type": "PodScheduled", "status": "False", "message": "0/1"}],
+            },
+            "No node has room for the pod: 0/1",
+        ),
+        (None, "The pod was deleted before it ended"),
+    ],
+)
+def test_a_pod_that_leaves_no_summary_fails_with_a_plain_cause(orders, cluster, fate, cause):
+    cluster.fate = lambda pod: fate
+    dag = orders(retries=0)
+    dag.get_task("extract").schedule_timeout_seconds = 0
+    run = trigger("orders")
+
+    error = str(run_task(dag, run, "extract"))
+
+    assert error.startswith(cause)
+    assert (states(run)[0], summary(run, "extract")["error"]) == ("failed", error)
+    assert cluster.pods == {}
+
+
+def test_a_pod_that_outlasts_the_timeout_is_deleted(orders, cluster):
+    cluster.fate = lambda pod: status("Running", {"running": {}})
+
+    error = run_task(orders(timeout="1s"), trigger("orders"), "extract")
+
+    assert str(error).startswith("extract was stopped after 0:00:01.")
+    assert (len(cluster.created), cluster.pods) == (1, {})
+
+
+def test_clearing_a_later_task_keeps_the_batch_and_clearing_extract_starts_one(orders, cluster):
+    cluster.fate = lambda pod: (
+        exited(pod, 65, error="Bad.") if arguments(pod)[0] != "extract" else exited(pod)
+    )
+    run = orders().test()
+    first = summary(run, "extract")["batch"]
+
+    airflow("tasks", "clear", "orders", "--task-regex", "transform", "--yes")
+    run_task(orders(), run, "transform")
+    airflow("tasks", "clear", "orders", "--yes")
+    run_task(orders(), run, "extract")
+    run_task(orders(), run, "transform")
+
+    second = summary(run, "extract")["batch"]
+    assert second != first
+    assert batches(cluster) == [first, first, first, second, second]
+
+
+def leave_a_load_running(orders, cluster):
+    """Return a run whose load is to be tried again while its first pod, abandoned, still runs."""
+    cluster.fate = lambda pod: exited(pod, 75, error="Down.") if arguments(pod)[0] == "load" else exited(pod)
+    run = orders(retries=0).test()
+    airflow("tasks", "clear", "orders", "--task-regex", "load", "--yes")
+    pod = cluster.created[-1]
+    del pod["metadata"]["labels"]["already_checked"]
+    cluster.pods[pod["metadata"]["name"]] = pod
+    reads = iter([status("Running", {"running": {}})] * 2)
+    cluster.fate = lambda pod: next(reads, None) or exited(pod)
+    return run, pod
+
+
+def test_a_retry_waits_for_the_pod_that_still_runs_and_starts_no_other(orders, cluster):
+    run, _ = leave_a_load_running(orders, cluster)
+
+    assert run_task(orders(), run, "load") is None
+    assert (len(cluster.created), len(asset_events()), cluster.pods) == (4, 1, {})
+
+
+def test_a_pod_left_over_from_another_batch_does_not_count_as_the_load(orders, cluster):
+    run, pod = leave_a_load_running(orders, cluster)
+    arguments(pod)[3] = "older"
+
+    assert "left over from batch older" in str(run_task(orders(), run, "load"))
+    assert (asset_events(), cluster.pods) == ([], {})
