@@ -8,6 +8,11 @@ class TidegateError(Exception):
 
     exit_code: ClassVar[int]
 
+    def __init__(self, message: str, **counts: int) -> None:
+        """`counts` are the rows that the stage had counted when it failed, for the batch's summary."""
+        super().__init__(message)
+        self.counts = counts
+
 
 class BadData(TidegateError):
     """The data is at fault, so a retry would fail in the same way."""

@@ -52,6 +52,11 @@ class ColumnType:
             raise ValueError(f"'{given}' is not a supported type. {suggest(text, TYPES)}")
         return cls(base)
 
+    @property
+    def is_decimal128(self) -> bool:
+        """Whether it is a numeric that Arrow has a type for."""
+        return self.precision is not None and self.precision <= 38
+
     def __str__(self) -> str:
         return f"numeric({self.precision},{self.scale})" if self.precision else self.base
 

@@ -1,7 +1,7 @@
 """Paginators. Each is the settings of one way of paging, and says only where the next page is."""
 
 import re
-from typing import Annotated, Any, Literal, Protocol, Self
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -28,6 +28,9 @@ class Answer(Protocol):
 
 
 class Paginator(Model):
+    counts: ClassVar[bool] = False
+    """Whether its positions are numbers that it works out itself, and not ones that the API gives."""
+
     size: PositiveInt | None = None
     """The records to ask for in a page. A shorter page is not taken for the last."""
     size_param: str | None = None
@@ -60,7 +63,7 @@ class Paginator(Model):
 
     def can_shift(self, position: Position) -> bool:
         """Whether the position counts rows, so that a change to an earlier page moves it."""
-        return False
+        return self.counts
 
     def has_more(self, answer: Answer) -> bool | None:
         said = None if self.has_more_path is None else answer.value(self.has_more_path)
@@ -81,13 +84,12 @@ class _ByParam(Paginator):
 
 
 class _Counting(_ByParam):
+    counts = True
+
     start: NonNegativeInt
 
     def first(self) -> Position:
         return self.start
-
-    def can_shift(self, position: Position) -> bool:
-        return True
 
 
 class PagePaginator(_Counting):

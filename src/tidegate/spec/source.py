@@ -68,6 +68,8 @@ class Endpoint(Model):
     """Left out: JSON Lines where the Content-Type says so, else JSON."""
     records: PathText = JsonPath()
     """Where the list of records lies in the body. Left out: the body is the list."""
+    records_optional: bool = False
+    """Take a body with nothing at `records` for an empty page, for an API that omits empty lists."""
     errors: Errors | None = None
     """Errors reported in the body. Left out: `errors`, for a body that holds a GraphQL query."""
     pagination: Pagination | None = None

@@ -47,6 +47,11 @@ class Axis:
         return self.column.type.base in INTEGER_BITS
 
     @property
+    def label(self) -> str:
+        """Names the axis in the ledger, so that bounds kept for another column are never read as its own."""
+        return f"{self.name} {'integer' if self.is_integer else self.column.type}"
+
+    @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.settings.timezone or self.column.timezone or "UTC")
 

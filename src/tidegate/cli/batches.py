@@ -1,0 +1,106 @@
+"""Runs stages on a batch, and turns whatever happens into a summary and an exit code.
+
+Each stage is imported when it is reached, so that a pod pays only for its own.
+"""
+
+import logging
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tidegate.cli.stores import open_warehouse
+from tidegate.errors import TidegateError
+from tidegate.extract.plan import Options
+from tidegate.spec.project import check_name, read_definition
+from tidegate.stores import runs
+from tidegate.stores.batch import Batch, check_batch_id
+from tidegate.stores.connections import read_connection
+from tidegate.stores.lake import Lake
+from tidegate.stores.secrets import mask
+from tidegate.stores.summary import Stage, Summary
+
+UNEXPECTED = 70
+
+Step = Callable[[Batch], Summary]
+Steps = dict[Stage, Step]
+
+log = logging.getLogger(__name__)
+
+
+def extract(name: str, options: Options) -> Steps:
+    from tidegate.extract import stage
+
+    definition = read_definition(Path.cwd(), name)
+    options.window(definition.pipeline())
+    return {"extract": lambda batch: stage.extract(batch, definition, options)}
+
+
+def transform(batch: Batch) -> Summary:
+    from tidegate.transform import stage
+
+    return stage.transform(batch)
+
+
+def validate(batch: Batch) -> Summary:
+    from tidegate.quality import stage
+
+    return stage.validate(batch)
+
+
+def load(batch: Batch, *, again: bool = False) -> Summary:
+    from tidegate.load import stage
+
+    return stage.load(batch, again=again)
+
+
+def run(name: str, options: Options) -> Steps:
+    return extract(name, options) | {"transform": transform, "validate": validate, "load": load}
+
+
+def retransform(name: str, accepted_by: str | None) -> Steps:
+    """Transform a batch's raw pages again, by the pipeline file and the suite as they are now."""
+    definition = read_definition(Path.cwd(), name)
+
+    def step(batch: Batch) -> Summary:
+        from tidegate.transform import stage
+
+        return stage.restage(batch, definition, accepted_by)
+
+    return {"transform": step}
+
+
+def replay(name: str, accepted_by: str | None) -> Steps:
+    return retransform(name, accepted_by) | {
+        "validate": validate,
+        "load": lambda batch: load(batch, again=True),
+    }
+
+
+def execute(name: str, batch_id: str, first: Stage, prepare: Callable[[], Steps]) -> tuple[Summary, int]:
+    started_at, batch, stage = datetime.now(UTC), None, first
+    summary = Summary(pipeline=name, batch=batch_id, stage=stage, status="failed")
+    with tempfile.TemporaryDirectory(prefix="tidegate-") as scratch:
+        try:
+            check_name(name)
+            check_batch_id(batch_id)
+            steps = prepare()
+            warehouse = open_warehouse()
+            batch = Batch(name, batch_id, Lake(read_connection("lake")), warehouse, Path(scratch))
+            for stage in steps:
+                if (summary := steps[stage](batch)).status == "empty":
+                    break
+            return replace(summary, warnings=list(map(mask, summary.warnings))), 0
+        except TidegateError as error:
+            message, code, counts = str(error), error.exit_code, error.counts
+        except Exception as error:
+            log.exception("This is a fault in Tidegate or in its surroundings. Please report it.")
+            message, code, counts = f"Unexpected {type(error).__name__}: {error}", UNEXPECTED, {}
+    summary = replace(summary, stage=stage, status="failed", error=mask(message), warnings=[], **counts)
+    if batch:
+        with suppress(TidegateError), batch.warehouse.session() as session:
+            runs.record_failure(session, summary, started_at)
+    return summary, code

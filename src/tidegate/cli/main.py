@@ -1,0 +1,197 @@
+"""The commands and their options. Each imports its work when it is called, to keep --help quick."""
+
+import gc
+import signal
+import sys
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+from typer.core import TyperGroup
+
+from tidegate.cli import console
+from tidegate.errors import BadConfig, Temporary, TidegateError
+from tidegate.stores.summary import Stage
+
+if TYPE_CHECKING:
+    from tidegate.cli.batches import Steps
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TidegateError as error:
+            console.log.error("%s", error)
+            raise typer.Exit(error.exit_code) from None
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _complete_name(start: str) -> list[str]:
+    from tidegate.spec.project import pipeline_names
+
+    return [name for name in pipeline_names(Path.cwd()) if name.startswith(start)]
+
+
+Name = Annotated[str, Argument(help="A file's name in pipelines/.", autocompletion=_complete_name)]
+BatchId = Annotated[str, Option("--batch", metavar="ID", help="The batch. A stage given it again resumes.")]
+Since = Annotated[
+    str | None, Option(metavar="T", help="Read from this time or integer, not from the watermark.")
+]
+Until = Annotated[
+    str | None, Option(metavar="T", help="Read up to this time or integer, and not including it.")
+]
+FullRefresh = Annotated[bool, Option("--full-refresh", help="Read everything. The table is not dropped.")]
+AcceptRejects = Annotated[
+    str | None, Option(metavar="WHO", help="Load despite max_rejected, and record who decided so.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object, also on failure.")]
+SummaryFile = Annotated[
+    Path | None, Option(metavar="PATH", help="Write that object to a file, in under 4 KB.")
+]
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        console.say(f"tidegate {version('tidegate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """From an API to a guarded Postgres table. Run it in the folder that holds pipelines/ and dq/.
+
+    Exit codes: 0 done, 65 bad data, 75 temporary failure, 78 bad configuration or refused credentials.
+    """
+    console.start_logging()
+
+
+@app.command(epilog="Example: tidegate run orders --since 2026-01-01 --until 2027-01-01")
+def run(
+    name: Name,
+    since: Since = None,
+    until: Until = None,
+    full_refresh: FullRefresh = False,
+    as_json: AsJson = False,
+    summary_file: SummaryFile = None,
+) -> None:
+    """Take a new batch through all four stages."""
+    from tidegate.cli import batches
+    from tidegate.stores.batch import new_batch_id
+
+    options = batches.Options(since, until, full_refresh)
+    _execute(name, new_batch_id(), "extract", lambda: batches.run(name, options), as_json, summary_file)
+
+
+@app.command(epilog="Example: tidegate extract orders --batch b1")
+def extract(
+    name: Name,
+    batch: BatchId,
+    since: Since = None,
+    until: Until = None,
+    full_refresh: FullRefresh = False,
+    backfill: Annotated[bool, Option("--backfill", help="Do not count this run as freshness.")] = False,
+    as_json: AsJson = False,
+    summary_file: SummaryFile = None,
+) -> None:
+    """Land the API's pages in the lake."""
+    from tidegate.cli import batches
+
+    options = batches.Options(since, until, full_refresh, backfill)
+    _execute(name, batch, "extract", lambda: batches.extract(name, options), as_json, summary_file)
+
+
+@app.command(epilog="Example: tidegate transform orders --batch b1")
+def transform(name: Name, batch: BatchId, as_json: AsJson = False, summary_file: SummaryFile = None) -> None:
+    """Type a batch's raw pages into rows and rejects."""
+    from tidegate.cli import batches
+
+    _execute(name, batch, "transform", lambda: {"transform": batches.transform}, as_json, summary_file)
+
+
+@app.command(epilog="Example: tidegate validate orders --batch b1")
+def validate(name: Name, batch: BatchId, as_json: AsJson = False, summary_file: SummaryFile = None) -> None:
+    """Judge a batch's rows by the pipeline's suite."""
+    from tidegate.cli import batches
+
+    _execute(name, batch, "validate", lambda: {"validate": batches.validate}, as_json, summary_file)
+
+
+@app.command(epilog="Example: tidegate load orders --batch b1")
+def load(name: Name, batch: BatchId, as_json: AsJson = False, summary_file: SummaryFile = None) -> None:
+    """Publish a batch that passed the gate."""
+    from tidegate.cli import batches
+
+    _execute(name, batch, "load", lambda: {"load": batches.load}, as_json, summary_file)
+
+
+@app.command(epilog="Example: tidegate replay orders --batch b1")
+def replay(
+    name: Name,
+    batch: BatchId,
+    accept_rejects: AcceptRejects = None,
+    as_json: AsJson = False,
+    summary_file: SummaryFile = None,
+) -> None:
+    """Transform, validate and load a batch's raw pages again, by today's files. The API is not called."""
+    from tidegate.cli import batches
+
+    _execute(name, batch, "transform", lambda: batches.replay(name, accept_rejects), as_json, summary_file)
+
+
+@app.command(epilog="Example: tidegate rejects orders --limit 100 --json")
+def rejects(
+    name: Name,
+    batch: Annotated[str | None, Option(metavar="ID", help="Only this batch.")] = None,
+    limit: Annotated[int, Option(min=1, help="The most to show.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Show the records that were not published, and why."""
+    from tidegate.cli.rejects import show_rejects
+
+    show_rejects(name, batch, limit, as_json=as_json)
+
+
+@app.command()
+def check() -> None:
+    """Find the mistakes in all pipeline files and suites."""
+    from tidegate.cli.check import find_mistakes
+    from tidegate.spec.project import pipeline_names
+
+    if mistakes := find_mistakes(Path.cwd()):
+        sys.stderr.writelines(f"{mistake}\n" for mistake in mistakes)
+        raise typer.Exit(BadConfig.exit_code)
+    console.say(f"No mistakes in: {', '.join(pipeline_names(Path.cwd()))}.")
+
+
+def _execute(
+    name: str, batch: str, first: Stage, prepare: "Callable[[], Steps]", as_json: bool, file: Path | None
+) -> None:
+    from tidegate.cli.batches import execute
+
+    summary, code = execute(name, batch, first, prepare)
+    console.report(summary, as_json=as_json, file=file)
+    raise typer.Exit(code)
+
+
+def _stop(number: int, _: FrameType | None) -> None:
+    signal.signal(number, signal.SIG_DFL)
+    raise Temporary(f"Stopped by {signal.Signals(number).name}.")
+
+
+def main() -> None:
+    # Decoded records hold no cycles, and looking for some among millions of them takes a third of the time.
+    gc.set_threshold(1_000_000, 20, 100)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    app(prog_name="tidegate")

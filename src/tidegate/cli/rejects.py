@@ -1,0 +1,40 @@
+"""Shows a pipeline's rejects."""
+
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tidegate.cli.console import say, say_json
+from tidegate.cli.stores import open_warehouse
+from tidegate.spec.project import read_pipeline
+from tidegate.stores import rejects
+
+
+def show_rejects(name: str, batch: str | None, limit: int, *, as_json: bool) -> None:
+    read_pipeline(Path.cwd(), name)
+    with open_warehouse().session() as session:
+        total, rows = rejects.newest(session, name, batch, limit)
+    if as_json:
+        say_json({"pipeline": name, "total": total, "rejects": rows})
+        return
+    if not total:
+        say(f"{name} has no rejects.")
+        return
+    console = Console()
+    table = Table("Batch", "Record", "Key", "Column", "Value", "Reason", box=None, pad_edge=False)
+    for row in rows:
+        key = ", ".join((row["key"] or {}).values())
+        cells = (row["batch"], str(row["position"]), key, row["column_name"], row["value"], row["reason"])
+        table.add_row(
+            *(Text(cell if cell.isprintable() else repr(cell)) for cell in (one or "" for one in cells))
+        )
+    for column in table.columns:
+        column.overflow = "fold"
+    # In a pipe each reject stays on one line.
+    (console if console.is_terminal else Console(width=2_000)).print(table)
+    say(
+        f"{len(rows):,} of {total:,} shown; --json adds each raw record. Once the file is mended, load them with:"
+    )
+    say(f"  tidegate replay {name} --batch {rows[0]['batch']}")

@@ -1,0 +1,104 @@
+"""A source's API, as pages of records."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from msgspec import Raw
+from requests.utils import parse_header_links
+
+from tidegate.errors import BadConfig, BadData
+from tidegate.extract.addresses import base_url, follow
+from tidegate.extract.client import Client, Passing, Refused, Request, Response
+from tidegate.extract.credentials import Credentials
+from tidegate.pages.body import Body, quote
+from tidegate.spec.paths import JsonPath
+from tidegate.spec.source import Endpoint, HttpSource
+from tidegate.stores.connections import Connection, read_connection
+
+_MAX_REDIRECTS = 5
+_JSON_LINES = re.compile(r"nd-?json|json-?l", re.IGNORECASE)
+
+
+class NoRecords(BadData):
+    """A body with no list where the records should be."""
+
+
+@dataclass(frozen=True)
+class Page:
+    """A page that was read whole. It is also the `Answer` that a paginator asks."""
+
+    request: Request
+    response: Response
+    body: Body
+    records: list[Raw]
+    unsigned: Callable[[str], str]
+
+    @property
+    def count(self) -> int:
+        return len(self.records)
+
+    def value(self, path: JsonPath) -> Any:
+        return self.body.value(path)
+
+    def header(self, name: str) -> str | None:
+        return self.response.headers.get(name)
+
+    def link(self, target: str | None) -> str | None:
+        if target is None:
+            links = parse_header_links(self.header("Link") or "")
+            target = next(
+                (link["url"] for link in links if "next" in link.get("rel", "").lower().split()), None
+            )
+        return self.unsigned(follow(self.request.url, target)) if target else None
+
+
+class Api:
+    def __init__(self, source: HttpSource) -> None:
+        connection = read_connection(source.connection) if source.connection else Connection()
+        self.base = base_url(source.connection, connection) if source.connection else ""
+        self.client = Client(source, source.url or self.base)
+        self._credentials = Credentials(source, connection, self.base, self.client)
+        self._headers = source.headers
+
+    def fetch(self, endpoint: Endpoint, request: Request) -> Page:
+        request = replace(request, headers={**request.headers, **self._headers})
+        return self.client.retrying(request, lambda: self._page(endpoint, *self._answer(request)))
+
+    def _answer(self, request: Request) -> tuple[Request, Response]:
+        for _ in range(_MAX_REDIRECTS + 1):
+            response = self.client.send(signed := self._credentials.sign(request))
+            if response.status == 401 and self._credentials.renew(signed):
+                response = self.client.send(self._credentials.sign(request))
+            if response.status < 300:
+                return request, response
+            if response.status >= 400 or "Location" not in response.headers:
+                raise Refused(request, response)
+            request = replace(
+                request, url=self._credentials.unsigned(follow(request.url, response.headers["Location"]))
+            )
+            if response.status == 303:
+                request = replace(request, method="GET", body=None)
+        raise BadConfig(f"{request} redirects more than {_MAX_REDIRECTS} times. Check the address.")
+
+    def _page(self, endpoint: Endpoint, request: Request, response: Response) -> Page:
+        said_lines = (
+            bool(_JSON_LINES.search(response.headers.get("Content-Type", ""))) and not endpoint.records
+        )
+        lines = endpoint.format == "jsonl" if endpoint.format else said_lines
+        body = Body(response.content, lines=lines or response.status == 204)
+        if endpoint.errors and body.value(endpoint.errors.path):
+            report = bytes(body.raw(endpoint.errors.path) or b"")
+            if endpoint.errors.retry_if and endpoint.errors.retry_if.encode() in report:
+                raise Passing(f"it reports {quote(report)}")
+            raise BadData(f"{request} reports an error: {quote(report)}")
+        records = [] if response.status == 204 else body.records(endpoint.records)
+        if records is None:
+            said = [endpoint.records, JsonPath(["error"]), JsonPath(["errors"])]
+            if not endpoint.records_optional or any(body.value(path) for path in said):
+                where = f"at '{endpoint.records}'" if endpoint.records else "as its body"
+                raise NoRecords(
+                    f"{request} sent no list of records {where}. Check `records`. It sent: {quote(body.content)}"
+                )
+        return Page(request, response, body, records or [], self._credentials.unsigned)

@@ -1,0 +1,182 @@
+"""HTTP with good manners: a rate limit, timeouts, bounded retries, and a bound on the size of an answer."""
+
+import gzip
+import io
+import logging
+import ssl
+import time
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+import requests
+import tenacity
+import urllib3
+from requests.adapters import HTTPAdapter
+
+from tidegate.errors import BadConfig, BadData, Temporary
+from tidegate.extract.pace import Pace
+from tidegate.pages.body import Unreadable, quote
+from tidegate.spec.source import HttpSource
+from tidegate.stores.secrets import mask
+
+T = TypeVar("T")
+
+MAX_PAGE_BYTES = 256 * 2**20
+MAX_RETRY_AFTER = 600
+_MAX_ERROR_BYTES = 2**16
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    url: str
+    body: bytes | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.method} {mask(self.url)[:300]}"
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    content: bytes
+    read_at: datetime
+
+    def __str__(self) -> str:
+        return f"answered {self.status}: {quote(self.content)}" if self.content else f"answered {self.status}"
+
+
+class Passing(Exception):
+    """A failure that another try may not meet."""
+
+
+class Refused(BadConfig):
+    """An answer that no retry would change."""
+
+    def __init__(self, request: Request, response: Response) -> None:
+        self.status = response.status
+        if self.status in (401, 403):
+            fix = "The credentials were refused. Check the connection's secret, and `auth`."
+        else:
+            fix = "Check the path, the parameters and the paging."
+        super().__init__(f"{request} {str(response).rstrip('.')}. {fix}")
+
+
+class Client:
+    def __init__(self, source: HttpSource, address: str) -> None:
+        self._source = source
+        self.pace = Pace(source.rate_limit)
+        if source.ca_file and not Path(source.ca_file).is_file():
+            raise BadConfig(f"source.ca_file: there is no file {source.ca_file} in the project.")
+        # Only an adapter is used: a session would add cookies and ~/.netrc, and follow redirects anywhere.
+        self._adapter = HTTPAdapter(pool_maxsize=source.concurrency)
+        with requests.Session() as session:
+            found = session.merge_environment_settings(address, {}, None, source.ca_file or True, None)
+        self._verify, self._proxies = found["verify"], found["proxies"]
+        self._headers = {
+            "User-Agent": f"tidegate/{version('tidegate')}",
+            "Accept": "application/json, */*;q=0.5",
+            "Accept-Encoding": "gzip",
+        }
+
+    def close(self) -> None:
+        self.pace.stop()
+        self._adapter.close()
+
+    def retrying(self, request: Request, attempt: Callable[[], T]) -> T:
+        """The result of an attempt at a request, which is made again while it fails in a passing way."""
+
+        def announce(state: tenacity.RetryCallState) -> None:
+            log.warning("%s: %s. Trying again.", request, state.outcome and state.outcome.exception())
+
+        tries = self._source.retries + 1
+        try:
+            return tenacity.Retrying(
+                retry=tenacity.retry_if_exception_type((Passing, Unreadable)),
+                stop=tenacity.stop_after_attempt(tries),
+                wait=tenacity.wait_exponential(0.1, max=30) + tenacity.wait_random_exponential(0.1, max=30),
+                sleep=self.pace.sleep,
+                before_sleep=announce,
+                reraise=True,
+            )(attempt)
+        except (Passing, Unreadable) as error:
+            cause = str(error).rstrip(".")
+            raise Temporary(
+                f"The API is unavailable: {request} failed {tries} times; last: {cause}."
+            ) from None
+
+    def send(self, request: Request) -> Response:
+        """One exchange. It raises for an answer that is worth a retry, and returns any other."""
+        self.pace.wait_for_turn()
+        response = self._exchange(request)
+        limited = response.headers.get("X-RateLimit-Remaining") == "0" or "Retry-After" in response.headers
+        if response.status == 403 and limited:
+            raise Temporary(f"The API's rate limit is used up: {request} {response}")
+        if response.status in (408, 429) or response.status >= 500:
+            if (pause := _retry_after(response)) > MAX_RETRY_AFTER:
+                raise Temporary(f"The API asks for a pause of {pause:.0f} s: {request} {response}")
+            self.pace.pause(pause)
+            raise Passing(str(response))
+        return response
+
+    def _exchange(self, request: Request) -> Response:
+        timeout, read_at = self._source.timeout.total_seconds(), datetime.now(UTC)
+        headers = self._headers | dict(request.headers)
+        try:
+            prepared = requests.Request(request.method, request.url, headers, data=request.body).prepare()
+            with self._adapter.send(prepared, True, timeout, self._verify, proxies=self._proxies) as answer:
+                limit = MAX_PAGE_BYTES if answer.status_code < 300 else _MAX_ERROR_BYTES
+                content = _receive(answer.raw, limit, time.monotonic() + 10 * timeout)
+            if content.startswith(b"\x1f\x8b"):
+                content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit + 1)
+        except ValueError as error:
+            raise BadConfig(
+                f"{request} is not a request that can be sent ({type(error).__name__})."
+            ) from None
+        except (OSError, EOFError, zlib.error, urllib3.exceptions.HTTPError) as error:
+            cause = _root(error)
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                raise BadConfig(
+                    f"The certificate of {urlsplit(request.url).netloc} is not trusted: {cause.verify_message}."
+                    " If a private CA signed it, name its file in `source.ca_file`."
+                ) from None
+            raise Passing(f"no whole answer ({cause or type(cause).__name__})") from None
+        if len(content) > MAX_PAGE_BYTES:
+            raise BadData(
+                f"{request} sent more than the limit of {MAX_PAGE_BYTES >> 20} MiB. Ask for smaller pages."
+            )
+        return Response(answer.status_code, answer.headers, content, read_at)
+
+
+def _receive(stream: urllib3.BaseHTTPResponse, limit: int, deadline: float) -> bytes:
+    """The unpacked body, or its start once that is past the limit."""
+    content = io.BytesIO()
+    while content.tell() <= limit and (piece := stream.read1(2**20, decode_content=True)):
+        content.write(piece)
+        if time.monotonic() > deadline:
+            raise TimeoutError("the answer trickles too slowly")
+    return content.getvalue()
+
+
+def _root(error: BaseException) -> BaseException:
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return error
+
+
+def _retry_after(response: Response) -> float:
+    text = response.headers.get("Retry-After", "0").strip()
+    try:
+        return float(text) if text[:1].isdigit() else urllib3.Retry().parse_retry_after(text)
+    except (ValueError, urllib3.exceptions.InvalidHeader):
+        return 0

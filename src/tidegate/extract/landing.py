@@ -1,0 +1,81 @@
+"""Lands pages in the lake, many to an object, with a checkpoint from which a retry goes on."""
+
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from msgspec.structs import replace
+
+from tidegate.extract.walk import Progress
+from tidegate.pages.parts import RawPage, write_part
+from tidegate.stores.batch import Batch, encode
+from tidegate.stores.manifests import Manifest, Plan
+from tidegate.stores.secrets import mask
+
+PART_BYTES = 24 * 2**20
+_FIRST_SAVE_SECONDS = 1
+
+
+class Checkpoint(Manifest, frozen=True, kw_only=True):
+    bucket = "raw"
+    filename = "checkpoint.json"
+    plan: Plan
+    parts: list[str] = []
+    records: int = 0
+    progress: Progress = Progress()
+    """Of the source's list or, where it has a parent, of the parent's."""
+    parents_done: int = 0
+    parents_gone: int = 0
+
+
+class Landing:
+    """Collects pages, and stores them in the background while more are fetched."""
+
+    def __init__(self, batch: Batch, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+        self._batch = batch
+        self._parts = list(checkpoint.parts)
+        self._pages: list[RawPage] = []
+        self._size = 0
+        self._started = self._saved = time.monotonic()
+        self._pool = ThreadPoolExecutor(1)
+        self._storing: Future[None] | None = None
+
+    def add(self, pages: list[RawPage], **changes: Any) -> None:
+        """Take these pages, and the change that they make to the checkpoint, as one step."""
+        self._pages, self.checkpoint = self._pages + pages, replace(self.checkpoint, **changes)
+        self._size += sum(label.size for label, _ in pages)
+        now = time.monotonic()
+        # A slow read saves ever less often: a kill costs it a tenth of its time, and it makes few objects.
+        if self._size >= PART_BYTES or now - self._saved > max(
+            _FIRST_SAVE_SECONDS, (now - self._started) / 10
+        ):
+            self._flush(self.checkpoint)
+
+    def save(self, *, with_checkpoint: bool = True) -> list[str]:
+        """Store all that was added, and give the names of the parts."""
+        self._flush(self.checkpoint if with_checkpoint else None)
+        self._wait()
+        return self._parts
+
+    def close(self, *, resumable: bool) -> None:
+        self._pool.shutdown()
+        if self._parts and not resumable:
+            self._batch.lake.delete(Checkpoint.bucket, self._batch.key(Checkpoint.filename))
+
+    def _flush(self, checkpoint: Checkpoint | None) -> None:
+        self._wait()
+        pages, self._pages, self._size, self._saved = self._pages, [], 0, time.monotonic()
+        if pages:
+            self._storing = self._pool.submit(self._store, pages, checkpoint)
+
+    def _wait(self) -> None:
+        # A failure is raised again on each wait, so no later checkpoint can pass over the lost part.
+        if self._storing:
+            self._storing.result()
+
+    def _store(self, pages: list[RawPage], checkpoint: Checkpoint | None) -> None:
+        self._parts.append(write_part(self._batch, len(self._parts), pages))
+        # A link that holds the secret is neither stored nor, masked, of any use to a retry.
+        if checkpoint and mask(progress := encode(checkpoint.progress).decode()) == progress:
+            self._batch.write(replace(checkpoint, parts=self._parts))

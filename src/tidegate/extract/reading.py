@@ -1,0 +1,168 @@
+"""Reads a source into a landing: one list, or one for each record of a parent list."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from msgspec import Raw
+
+from tidegate.errors import BadData
+from tidegate.extract.api import Api, Page
+from tidegate.extract.client import Refused, Request, Response
+from tidegate.extract.edges import Edges
+from tidegate.extract.landing import Landing
+from tidegate.extract.listing import Listing
+from tidegate.extract.recheck import rechecked
+from tidegate.extract.walk import Inline, Progress, Step
+from tidegate.meter import meter
+from tidegate.pages.body import Body, decode, quote
+from tidegate.pages.parts import Label, RawPage, read_parts
+from tidegate.spec.paths import JsonPath
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.source import Endpoint, Parent
+from tidegate.stores.batch import Batch, encode
+from tidegate.stores.manifests import Plan
+
+
+class Reading:
+    def __init__(self, batch: Batch, pipeline: Pipeline, landing: Landing) -> None:
+        self.edges = Edges()
+        self.warnings: list[str] = []
+        self._batch, self._source, self._landing = batch, pipeline.source, landing
+        self._api = Api(pipeline.source)
+        self._listing = _listing(self._api, pipeline, landing.checkpoint.plan)
+        self._pool = ThreadPoolExecutor(pipeline.source.concurrency)
+
+    def run(self) -> None:
+        try:
+            with meter("extract") as self._report:
+                if parent := self._source.parent:
+                    identity = list(self._source.placeholders.values())
+                    self._read_list(Listing(self._api, parent, identity, self._listing.must_be_whole))
+                    self._read_children(parent)
+                else:
+                    self._read_list(self._listing)
+        finally:
+            self._api.client.close()
+            self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _read_list(self, listing: Listing) -> None:
+        start, is_parent = self._landing.checkpoint, isinstance(listing.endpoint, Parent)
+        if start.parents_done:
+            return
+        previous = self._last_saved_step(listing.endpoint) if start.parts else None
+        for pages, step in rechecked(listing, start.progress, previous, self._pool, self._source.concurrency):
+            records = 0 if is_parent else self._count(pages, None)
+            raw = [_raw_page(page, listing.endpoint, is_parent=is_parent) for page in pages]
+            self._landing.add(raw, progress=step.progress, records=self._landing.checkpoint.records + records)
+            self._report(step.progress.records, step.progress.total)
+            if (
+                step.progress.pages == 1
+                and step.progress.is_done
+                and (doubt := _doubt(listing.endpoint, step.page))
+            ):
+                self.warnings.append(f"Only one page was read, though {doubt}. Check `pagination`.")
+
+    def _last_saved_step(self, endpoint: Endpoint) -> Step:
+        checkpoint = self._landing.checkpoint
+        label, content = deque(read_parts(self._batch, checkpoint.parts[-1:]), maxlen=1)[0]
+        body, response = Body(content, lines=label.lines), Response(200, {}, content, label.read_at)
+        page = Page(Request("GET", ""), response, body, body.records(endpoint.records) or [], str)
+        return Step(page, checkpoint.progress)
+
+    def _read_children(self, parent: Parent) -> None:
+        pending: deque[tuple[str, Future[list[Page] | None]]] = deque()
+        done = self._landing.checkpoint.parents_done
+        for number, (record, values) in enumerate(self._parents(parent)):
+            if number >= done:
+                listing = replace(self._listing, parent=values)
+                pending.append((record, self._pool.submit(_child_pages, listing, parent)))
+            while len(pending) > 2 * self._source.concurrency:
+                self._land_child(*pending.popleft())
+        while pending:
+            self._land_child(*pending.popleft())
+        if gone := self._landing.checkpoint.parents_gone:
+            self.warnings.append(f"{gone:,} parent records were gone when their children were requested.")
+
+    def _land_child(self, record: str, fetch: Future[list[Page] | None]) -> None:
+        pages, before = fetch.result(), self._landing.checkpoint
+        records = before.records + self._count(pages or [], record)
+        raw = [_raw_page(page, self._source, parent=record) for page in pages or [] if page.count]
+        gone = before.parents_gone + (pages is None)
+        self._landing.add(raw, records=records, parents_done=before.parents_done + 1, parents_gone=gone)
+        self._report(records, None)
+
+    def _parents(self, parent: Parent) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each distinct parent's JSON, and the values of the placeholders in it."""
+        seen: set[bytes] = set()
+        placeholders = self._source.placeholders
+        for label, content in read_parts(self._batch, list(self._landing.save())):
+            if not label.is_parent:
+                return
+            for record in Body(content, lines=label.lines).records(parent.records) or []:
+                values = _placeholder_values(record, placeholders)
+                if (key := encode(values)) not in seen:
+                    seen.add(key)
+                    yield bytes(record).decode(), values
+
+    def _count(self, pages: list[Page], parent: str | None) -> int:
+        for page in pages:
+            self.edges.add(page.records, parent)
+        return sum(page.count for page in pages)
+
+
+def _listing(api: Api, pipeline: Pipeline, plan: Plan) -> Listing:
+    table, axis = pipeline.table, pipeline.axis
+    identity = [table.columns[name].path for name in table.key if not table.columns[name].parent]
+    if not axis:
+        return Listing(api, pipeline.source, identity, table.on_missing != "keep")
+    settings, (since, until) = axis.settings, axis.bounds(plan.window)
+    bounds = {}
+    if settings.since_param and since is not None:
+        bounds[settings.since_param] = axis.spell(since)
+    if settings.until_param and until is not None:
+        bounds[settings.until_param] = axis.spell(until, is_end=True)
+    must_be_whole = bool(settings.since_param) or table.on_missing != "keep"
+    return Listing(api, pipeline.source, identity, must_be_whole, bounds, settings.place)
+
+
+def _child_pages(listing: Listing, parent: Parent) -> list[Page] | None:
+    """None where the parent is gone."""
+    try:
+        return [page for pages, _ in rechecked(listing, Progress(), None, Inline(), 0) for page in pages]
+    except Refused as error:
+        if error.status in (404, 410) and parent.allow_gone:
+            return None
+        raise
+
+
+def _placeholder_values(record: Raw, placeholders: dict[str, JsonPath]) -> dict[str, Any]:
+    try:
+        parent = decode(record)
+    except ValueError as error:
+        raise BadData(f"A parent record cannot be read ({error}): {quote(record)}") from None
+    values = {name: path.pick([parent])[0] for name, path in placeholders.items()}
+    for name, value in values.items():
+        if value is None or isinstance(value, dict | list):
+            raise BadData(f"A parent record has no plain value for {{{name}}}: {quote(record)}")
+    return values
+
+
+def _raw_page(page: Page, endpoint: Endpoint, **facts: Any) -> RawPage:
+    content = page.body.masked(endpoint.records)
+    return Label(page.response.read_at, len(content), page.body.lines, **facts), content
+
+
+def _doubt(endpoint: Endpoint, page: Page) -> str | None:
+    """A sign that the API has more pages than the one that the paging led to."""
+    if not page.count or endpoint.paginator.counts or endpoint.paginator.has_more(page) is False:
+        return None
+    if 'rel="next"' in (page.header("Link") or ""):
+        return "its Link header names a next one"
+    for name in ("has_more", "hasMore", "next", "next_page", "next_cursor", "nextPageToken"):
+        for place in ([name], ["meta", name], ["links", name], ["paging", name], ["pagination", name]):
+            if not page.body.lines and page.value(path := JsonPath(place)):
+                return f"its body has '{path}'"
+    return None

@@ -1,0 +1,196 @@
+"""Reads a list page by page, to its true end."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from tidegate.errors import BadData, TidegateError
+from tidegate.extract.api import NoRecords, Page
+from tidegate.extract.client import Refused
+from tidegate.extract.listing import Listing
+from tidegate.pages.body import decode
+from tidegate.spec.paging import Paginator, Position
+from tidegate.stores.batch import encode
+
+MAX_EMPTY_PAGES = 2_000
+_MAX_LOOKALIKES = 10
+_PAST_THE_END = (400, 404, 416, 422)
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """How far a list was read: enough to go on from there."""
+
+    position: Position = None
+    next: Position = None
+    pages: int = 0
+    records: int = 0
+    largest_page: int = 0
+    ended_short: bool = False
+    total: int | None = None
+    least_total: int | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return self.pages > 0 and self.next is None
+
+    @property
+    def has_total(self) -> bool:
+        return self.total is not None and self.records >= self.total
+
+
+@dataclass(frozen=True)
+class Step:
+    page: Page
+    progress: Progress
+
+
+class Inline(Executor):
+    """Makes each call at once, for a list that is itself being read by a thread of the pool."""
+
+    def submit(self, call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        done: Future[Any] = Future()
+        try:
+            done.set_result(call(*args, **kwargs))
+        except TidegateError as error:
+            done.set_exception(error)
+        return done
+
+
+def identities(listing: Listing, records: list[Raw]) -> list[bytes]:
+    try:
+        values = list(map(decode, records)) if listing.identity else []
+    except (ValueError, RecursionError):
+        values = []
+    keys = zip(*(path.pick(values) for path in listing.identity), strict=True)
+    return [encode(key) for key in keys] or list(map(bytes, records))
+
+
+def walk(listing: Listing, progress: Progress, pool: Executor, ahead: int) -> Iterator[Step]:
+    """The pages that follow `progress`. Where a total shows them coming, some are fetched ahead."""
+    paginator, loops = listing.endpoint.paginator, _Loops(listing)
+    fetches: dict[bytes, Future[Page]] = {}
+    while not progress.is_done:
+        position = progress.next if progress.pages else paginator.first()
+        for coming in _coming(paginator, progress, ahead):
+            if encode(coming) not in fetches:
+                fetches[encode(coming)] = pool.submit(listing.fetch, coming)
+        fetch = fetches.pop(encode(position), None) or pool.submit(listing.fetch, position)
+        page = _next_page(fetch, paginator, progress)
+        if page is None or loops.ends_at(page, position, progress):
+            break
+        progress = _advance(paginator, progress, position, page)
+        yield Step(page, progress)
+    if progress.least_total is not None and progress.records < progress.least_total:
+        raise BadData(
+            f"The API reports {progress.least_total:,} records and sent {progress.records:,}. Check that it"
+            " does not cut long lists short, and that the total counts the records of this request."
+        )
+
+
+def _coming(paginator: Paginator, progress: Progress, ahead: int) -> range:
+    if progress.total is None or not progress.largest_page or not paginator.counts:
+        return range(0)
+    pages = min(ahead, -((progress.records - progress.total) // progress.largest_page))
+    stride = progress.next - progress.position
+    return range(progress.next, progress.next + pages * stride, stride)
+
+
+def _next_page(fetch: Future[Page], paginator: Paginator, progress: Progress) -> Page | None:
+    """None where the API refuses a page that, by what came before it, lies past the end."""
+    is_guess = paginator.counts and progress.pages > 0
+    try:
+        return fetch.result()
+    except (Refused, NoRecords) as error:
+        status = error.status if isinstance(error, Refused) else None
+        if is_guess and progress.has_total and status in (None, *_PAST_THE_END):
+            return None
+        if is_guess and progress.ended_short and status == 404:
+            return None
+        raise
+
+
+def _advance(paginator: Paginator, before: Progress, position: Position, page: Page) -> Progress:
+    total = _total(paginator, page, is_first=not before.pages)
+    totals = [known for known in (total, before.least_total) if known is not None]
+    records, has_more = before.records + page.count, paginator.has_more(page)
+    is_short = page.count < (before.largest_page or paginator.size or 0)
+    # A total alone is not taken for the end, because some APIs cap or estimate it.
+    is_last = has_more is False or (paginator.counts and is_short and records == total and not has_more)
+    following = None if is_last else paginator.after(position, page)
+    if has_more and following is None:
+        raise BadData(f"{page.request} says that more pages follow, and not where. Check `pagination`.")
+    if page.count and before.pages >= paginator.max_pages:
+        raise BadData(f"The list has more than {paginator.max_pages:,} pages. Raise `pagination.max_pages`.")
+    return Progress(
+        position=position,
+        next=following,
+        pages=before.pages + 1,
+        records=records,
+        largest_page=max(before.largest_page, page.count),
+        ended_short=is_short,
+        total=before.total if total is None else total,
+        least_total=min(totals, default=None),
+    )
+
+
+def _total(paginator: Paginator, page: Page, *, is_first: bool) -> int | None:
+    said: Any
+    if paginator.total_path is not None:
+        said, where = page.value(paginator.total_path), str(paginator.total_path)
+    elif paginator.total_header:
+        said, where = page.header(paginator.total_header), paginator.total_header
+    else:
+        return None
+    try:
+        return int(msgspec.json.decode(encode(said), type=int, strict=False))
+    except msgspec.ValidationError:
+        if is_first and page.count:
+            raise BadData(
+                f"{page.request} gives no count of records at '{where}'. Check `pagination`."
+            ) from None
+        return None
+
+
+class _Loops:
+    """Notices paging that would never end."""
+
+    def __init__(self, listing: Listing) -> None:
+        self._listing = listing
+        self._positions: set[int] = set()
+        self._contents: set[int] = set()
+        self._lookalikes: Counter[int] = Counter()
+        self._empty_in_a_row = 0
+
+    def ends_at(self, page: Page, position: Position, before: Progress) -> bool:
+        """Whether the page only repeats the last one past the total. Any other repeat is an error."""
+        if _seen(self._positions, encode(position)):
+            raise BadData(f"The paging loops: {page.request} comes up a second time. Check `pagination`.")
+        self._empty_in_a_row = 0 if page.count else self._empty_in_a_row + 1
+        if self._empty_in_a_row > MAX_EMPTY_PAGES:
+            raise BadData(
+                f"The paging loops: {MAX_EMPTY_PAGES:,} pages in a row were empty. Check `pagination`."
+            )
+        if not page.count:
+            return False
+        ends = [page.records[0], page.records[-1]]
+        # Records with a field that changes on each request never repeat to the byte, but their keys do.
+        self._lookalikes[keys := hash(tuple(identities(self._listing, ends)))] += 1
+        content = (sum(map(len, page.records)), *map(bytes, ends))
+        is_repeat = _seen(self._contents, content) or self._lookalikes[keys] > _MAX_LOOKALIKES
+        if is_repeat and not before.has_total:
+            raise BadData(
+                f"The paging loops: {page.request} repeats the records of an earlier page, so the API seems"
+                " to ignore the paging parameter. Check `pagination`."
+            )
+        return is_repeat
+
+
+def _seen(hashes: set[int], value: object) -> bool:
+    size = len(hashes)
+    hashes.add(hash(value))
+    return len(hashes) == size

@@ -1,0 +1,57 @@
+"""Reports, once, a field that the API starts to send or a declared one that it stops sending."""
+
+from psycopg.types.json import Jsonb
+
+from tidegate.spec.paths import JsonPath
+from tidegate.spec.pipeline import Pipeline
+from tidegate.stores.warehouse import Session
+
+_BY_CHANCE = 0.01
+_MAX_KNOWN = 10_000
+_MAX_NAMED = 10
+
+
+def report_drift(session: Session, pipeline: Pipeline, shares: dict[str, float], records: int) -> list[str]:
+    """Compare a batch's fields with those of earlier batches, and remember them."""
+    row = session.execute(
+        "SELECT shares FROM tidegate.fields WHERE pipeline = %s", [pipeline.name]
+    ).fetchone()
+    known: dict[str, float] = row[0] if row else {}
+    declared = _declared(pipeline)
+    new = [field for field in shares if row and field not in known and field not in declared]
+    # A field that few records have is often absent from a small batch, which is no news.
+    gone = [
+        field
+        for field in declared
+        if field not in shares and (1 - known.get(field, 1)) ** records < _BY_CHANCE
+    ]
+    if len(known) > _MAX_KNOWN:
+        new, shares = (
+            [],
+            {field: share for field, share in shares.items() if field in known or field in declared},
+        )
+    blended = {field: (share + known.get(field, share)) / 2 for field, share in shares.items()}
+    session.execute(
+        "INSERT INTO tidegate.fields VALUES (%s, %s) ON CONFLICT (pipeline) DO UPDATE SET shares = excluded.shares",
+        [pipeline.name, Jsonb(known | blended | dict.fromkeys(gone, 0))],
+    )
+    reports = [
+        (new, "The API sends new fields, which no column takes: {}."),
+        (gone, "No record has these declared fields, so their columns are null: {}."),
+    ]
+    return [report.format(_named(fields)) for fields, report in reports if fields]
+
+
+def _declared(pipeline: Pipeline) -> list[str]:
+    """Each column's path, as far as the last key in it."""
+    fields = []
+    for column in pipeline.table.columns.values():
+        keys = [end for end, step in enumerate(column.path, start=1) if isinstance(step, str)]
+        if keys and not column.parent:
+            fields.append(str(JsonPath(column.path[: keys[-1]])))
+    return list(dict.fromkeys(fields))
+
+
+def _named(fields: list[str]) -> str:
+    more = f" and {len(fields) - _MAX_NAMED} more" if len(fields) > _MAX_NAMED else ""
+    return ", ".join(repr(field[:80]) for field in fields[:_MAX_NAMED]) + more

@@ -1,0 +1,80 @@
+"""Copies a batch's rows into the warehouse, beside the table that they are for."""
+
+import hashlib
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psycopg
+import pyarrow as pa
+import pyarrow.parquet as pq
+from adbc_driver_manager import AdbcConnection, AdbcDatabase, AdbcStatement, Error
+from adbc_driver_postgresql import connect
+from psycopg import sql
+
+from tidegate.spec.columns import ColumnType
+from tidegate.spec.table import Table
+from tidegate.stores.staged_rows import arrow_type
+from tidegate.stores.warehouse import Session, Warehouse
+
+_BATCH_ROWS = 32_768
+
+
+@contextmanager
+def incoming(warehouse: Warehouse, session: Session, table: Table, file: Path) -> Iterator[sql.Composable]:
+    """The rows as a subquery in the table's types. The caller holds the table's lock.
+
+    ADBC copies on a connection of its own, so they pass through an unlogged table and not a temporary one.
+    """
+    prefix = f"incoming_{hashlib.sha256(table.qualified_name.encode()).hexdigest()[:16]}_"
+    name = prefix + secrets.token_hex(4)
+    holder = sql.Identifier("tidegate", name)
+    # A load that was killed leaves its copy behind.
+    find = "SELECT tablename FROM pg_tables WHERE schemaname = 'tidegate' AND starts_with(tablename, %s)"
+    for (left,) in session.execute(find, [prefix]).fetchall():
+        _drop(session, sql.Identifier("tidegate", left))
+    types = [(sql.Identifier(name), column.type) for name, column in table.columns.items()]
+    columns = sql.SQL(", ").join(
+        sql.SQL("{} {}").format(name, sql.SQL(_carrier(kind))) for name, kind in types
+    )
+    session.execute(sql.SQL("CREATE UNLOGGED TABLE {} ({}, _read_at timestamptz)").format(holder, columns))
+    try:
+        _copy(warehouse, name, file)
+        # The planner must know whether to probe the table's index or to scan it.
+        known = sql.SQL(", ").join(map(sql.Identifier, table.key or ["_read_at"]))
+        session.execute(sql.SQL("ANALYZE {} ({})").format(holder, known))
+        typed = sql.SQL(", ").join(
+            sql.SQL("{0}::{1} AS {0}").format(name, sql.SQL(str(kind))) for name, kind in types
+        )
+        yield sql.SQL("(SELECT {}, _read_at FROM {})").format(typed, holder)
+    finally:
+        with suppress(psycopg.Error):
+            _drop(session, holder)
+
+
+def _carrier(kind: ColumnType) -> str:
+    """The Postgres type whose binary form ADBC writes for a column."""
+    return "text" if arrow_type(kind) == pa.string() else kind.base
+
+
+def _copy(warehouse: Warehouse, name: str, file: Path) -> None:
+    try:
+        database: AdbcDatabase
+        with (
+            pq.ParquetFile(file) as rows,
+            connect(warehouse.conninfo) as database,
+            AdbcConnection(database) as connection,
+            AdbcStatement(connection) as statement,
+        ):
+            ingest = {"target_db_schema": "tidegate", "target_table": name, "mode": "adbc.ingest.mode.append"}
+            statement.set_options(**{f"adbc.ingest.{option}": value for option, value in ingest.items()})
+            batches = rows.iter_batches(_BATCH_ROWS, use_threads=False)
+            statement.bind_stream(pa.RecordBatchReader.from_batches(rows.schema_arrow, batches))
+            statement.execute_update()
+    except Error as error:
+        raise warehouse.explain(error.sqlstate, str(error).partition("\n")[0]) from None
+
+
+def _drop(session: Session, holder: sql.Identifier) -> None:
+    session.execute(sql.SQL("DROP TABLE IF EXISTS {}").format(holder))

@@ -1,0 +1,40 @@
+"""Writes that keep one row for each key."""
+
+from psycopg import sql
+
+from tidegate.load.target import FALSE, Target
+
+_IS_NEWER = """(
+    {s_cursor} > {t_cursor}
+    OR ({t_cursor} IS NULL AND {s_cursor} IS NOT NULL)
+    OR ({s_cursor} IS NOT DISTINCT FROM {t_cursor} AND (
+        t._batch = {batch} OR (s._read_at > coalesce(t._read_at, '-infinity') AND NOT {read_again})
+    ))
+)"""
+
+
+def insert(target: Target) -> int:
+    return target.run("INSERT INTO {table} ({columns}) SELECT {values} FROM {incoming} AS s")
+
+
+def merge(target: Target) -> int:
+    if target.is_new:
+        return insert(target)
+    is_back = sql.SQL("t._deleted_at < s._read_at") if target.has_marks else FALSE
+    unmark = (
+        ", _deleted_at = CASE WHEN t._deleted_at >= s._read_at THEN t._deleted_at END"
+        if target.has_marks
+        else ""
+    )
+    return target.run(
+        """
+        MERGE INTO {table} AS t USING {incoming} AS s ON {same_key}
+        WHEN MATCHED AND ({differs} OR {is_back}) AND {is_newer} THEN
+            UPDATE SET {assignments}, _read_at = s._read_at, _batch = {batch} {unmark}
+        WHEN NOT MATCHED AND NOT {removed_since} THEN
+            INSERT ({columns}) VALUES ({values})
+        """,
+        is_newer=target.compose(_IS_NEWER),
+        is_back=is_back,
+        unmark=sql.SQL(unmark),
+    )

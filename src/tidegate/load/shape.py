@@ -1,0 +1,188 @@
+"""Brings a table into the shape that its pipeline describes, as far as that loses nothing."""
+
+from dataclasses import dataclass
+
+from psycopg import errors, sql
+
+from tidegate.errors import BadConfig
+from tidegate.load.target import each
+from tidegate.spec.columns import INTEGER_BITS, ColumnType
+from tidegate.spec.pipeline import Pipeline
+from tidegate.stores.migrations import create_schema
+from tidegate.stores.warehouse import Session
+
+_TIME = ColumnType("timestamptz")
+_INTEGER_DIGITS = {"smallint": 5, "integer": 10, "bigint": 19}
+_COLUMNS = """
+    SELECT attname, format_type(atttypid, atttypmod), atthasdef OR attidentity <> '' FROM pg_attribute
+    WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+"""
+_INDEXES = """
+    SELECT indexrelid::regclass::text, conname, indisunique, array(
+        SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey)
+    ) FROM pg_index LEFT JOIN pg_constraint ON conindid = indexrelid AND contype = 'p' WHERE indrelid = %s
+"""
+
+
+@dataclass(frozen=True)
+class Shape:
+    is_new: bool
+    has_marks: bool
+    warnings: list[str]
+
+
+def shape_table(session: Session, pipeline: Pipeline) -> Shape:
+    table, wanted = pipeline.table, _wanted_columns(pipeline)
+    name = _name(pipeline)
+    if (oid := _find(session, pipeline)) is None:
+        create_schema(session, table.schema_name)
+        columns = sql.SQL(", ").join(_define(column, kind) for column, kind in wanted.items())
+        session.execute(sql.SQL("CREATE TABLE {} ({})").format(name, columns))
+        return Shape(is_new=True, has_marks="_deleted_at" in wanted, warnings=[])
+
+    existing = {column: (kind, is_filled) for column, kind, is_filled in session.execute(_COLUMNS, [oid])}
+    changes, refusals = [], []
+    for column, kind in wanted.items():
+        if column not in existing:
+            changes.append(sql.SQL("ADD COLUMN ") + _define(column, kind))
+        elif (present := _parse(existing[column][0])) != kind:
+            change = sql.SQL("ALTER COLUMN {0} TYPE {1} USING {0}::{1}").format(
+                sql.Identifier(column), sql.SQL(str(kind))
+            )
+            if present and _widens(present, kind):
+                changes.append(change)
+            else:
+                refusals.append((f"'{column}' would go from {existing[column][0]} to {kind}", change))
+    extra = [column for column, (_, is_filled) in existing.items() if column not in wanted and not is_filled]
+    extra = [column for column in extra if column != "_deleted_at"]
+    if table.replaces and not table.key:
+        refusals += [
+            (
+                f"'{column}' is not in the file, and {table.mode} would empty it",
+                each("DROP COLUMN {0}", [column]),
+            )
+            for column in extra
+        ]
+    if refusals := refusals + _stale_keys(session, pipeline, oid):
+        raise _refusal(session, pipeline, refusals)
+    if changes:
+        _alter(session, pipeline, changes)
+    index_table(session, pipeline)
+    warnings = [
+        f"{table.name} has a column '{column}' that the file lacks. It is kept, and not updated."
+        for column in extra
+    ]
+    return Shape(is_new=False, has_marks="_deleted_at" in wanted | existing, warnings=warnings)
+
+
+def index_table(session: Session, pipeline: Pipeline) -> None:
+    """Add the index that the mode relies on. For a new table that is quickest once the rows are in."""
+    table, name = pipeline.table, _name(pipeline)
+    columns, is_primary = _wanted_index(pipeline)
+    indexes = session.execute(_INDEXES, [_find(session, pipeline)]).fetchall()
+    if not columns or any(
+        set(on) == set(columns) and (is_unique or not is_primary) for *_, is_unique, on in indexes
+    ):
+        return
+    statement = "ALTER TABLE {} ADD PRIMARY KEY ({})" if is_primary else "CREATE INDEX ON {} ({})"
+    try:
+        session.execute(sql.SQL(statement).format(name, each("{0}", columns)))
+    except (errors.UniqueViolation, errors.NotNullViolation) as error:
+        raise BadConfig(
+            f"{table.name} holds rows that do not fit the key ({', '.join(columns)}):"
+            f" {error.diag.message_detail or error.diag.message_primary} Remove them, or choose another key."
+        ) from None
+
+
+def _name(pipeline: Pipeline) -> sql.Identifier:
+    return sql.Identifier(pipeline.table.schema_name, pipeline.table.table_name)
+
+
+def _find(session: Session, pipeline: Pipeline) -> int | None:
+    row = session.execute(
+        "SELECT pg_class.oid, relkind FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace"
+        " WHERE nspname = %s AND relname = %s",
+        [pipeline.table.schema_name, pipeline.table.table_name],
+    ).fetchone()
+    if row and row[1] not in "rp":
+        raise BadConfig(f"{pipeline.table.name} exists and is not a table. Choose another `table.name`.")
+    return row[0] if row else None
+
+
+def _wanted_columns(pipeline: Pipeline) -> dict[str, ColumnType]:
+    table = pipeline.table
+    wanted = {name: column.type for name, column in table.columns.items()}
+    if table.mode == "history":
+        wanted |= {"valid_from": _TIME, "valid_to": _TIME}
+    wanted |= {"_batch": ColumnType("text"), "_read_at": _TIME}
+    return wanted | ({"_deleted_at": _TIME} if table.mode == "history" or table.on_missing == "mark" else {})
+
+
+def _wanted_index(pipeline: Pipeline) -> tuple[list[str], bool]:
+    """Its columns, and whether it is the primary key."""
+    table, cursor = pipeline.table, [pipeline.axis.name] if pipeline.axis else []
+    if not table.key:
+        return (["_batch"] if table.mode == "append" else cursor), False
+    if table.mode in ("append", "history"):
+        return list(dict.fromkeys([*table.key, *cursor, "_read_at"])), False
+    return list(table.key), True
+
+
+def _define(column: str, kind: ColumnType) -> sql.Composed:
+    return sql.SQL("{} {}").format(sql.Identifier(column), sql.SQL(str(kind)))
+
+
+def _parse(postgres_type: str) -> ColumnType | None:
+    try:
+        return ColumnType.parse(postgres_type)
+    except ValueError:
+        return ColumnType("varchar") if postgres_type.startswith("character varying") else None
+
+
+def _widens(old: ColumnType, new: ColumnType) -> bool:
+    """Whether each value of the old type has an equal one in the new."""
+    if new.base == "text":
+        return old.base in (*INTEGER_BITS, "numeric", "uuid", "boolean", "varchar")
+    if new.base == "numeric" and old.base in (*INTEGER_BITS, "numeric"):
+        whole = _INTEGER_DIGITS.get(old.base) or (old.precision and old.precision - old.scale)
+        return new.precision is None or (
+            whole is not None and whole <= new.precision - new.scale and old.scale <= new.scale
+        )
+    if old.base in INTEGER_BITS:
+        return INTEGER_BITS[old.base] < (INTEGER_BITS | {"double precision": 53}).get(new.base, 0)
+    return (old.base, new.base) == ("date", "timestamp")
+
+
+def _stale_keys(session: Session, pipeline: Pipeline, oid: int) -> list[tuple[str, sql.Composed]]:
+    columns, is_primary = _wanted_index(pipeline)
+    return [
+        (
+            f"its primary key ({', '.join(on)}) does not fit the file's key and mode",
+            each("DROP CONSTRAINT {0}", [primary]),
+        )
+        for _, primary, _, on in session.execute(_INDEXES, [oid])
+        if primary and not (is_primary and set(on) == set(columns))
+    ]
+
+
+def _alter_statement(pipeline: Pipeline, changes: list[sql.Composed]) -> sql.Composed:
+    return sql.SQL("ALTER TABLE {} {}").format(_name(pipeline), sql.SQL(", ").join(changes))
+
+
+def _refusal(session: Session, pipeline: Pipeline, refusals: list[tuple[str, sql.Composed]]) -> BadConfig:
+    statement = _alter_statement(pipeline, [change for _, change in refusals]).as_string(session)
+    return BadConfig(
+        f"Changing {pipeline.table.name} could lose data: {'; '.join(why for why, _ in refusals)}."
+        f" Mend pipelines/{pipeline.name}.yml or, if you mean it, run: {statement};"
+    )
+
+
+def _alter(session: Session, pipeline: Pipeline, changes: list[sql.Composed]) -> None:
+    statement = _alter_statement(pipeline, changes)
+    try:
+        session.execute(statement)
+    except errors.FeatureNotSupported as error:
+        raise BadConfig(
+            f"{pipeline.table.name} cannot be changed: {error.diag.message_detail or error.diag.message_primary}."
+            f" Drop the view, run this, and create the view again: {statement.as_string(session)};"
+        ) from None

@@ -1,0 +1,109 @@
+"""The JSON of one page. Records stay as the bytes that came, and no number passes through a float."""
+
+import json
+import re
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from tidegate.errors import BadData
+from tidegate.spec.paths import JsonPath
+from tidegate.stores.secrets import mask
+
+MAX_DEPTH = 500
+
+decode = msgspec.json.Decoder(float_hook=Raw).decode
+"""JSON as Python values. A number that is no integer becomes a `Raw`, which holds its digits."""
+
+_split = msgspec.json.Decoder(dict[str, Raw] | list[Raw] | str | bool | float | None).decode
+_check = msgspec.json.Decoder(Raw).decode
+_BOM = b"\xef\xbb\xbf"
+_SUSPECT = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
+# An escaped backslash or a whole surrogate pair, else what Postgres cannot hold.
+_ESCAPE = re.compile(rb"(?i)\\(?:\\|ud[89ab]..\\ud[c-f]..|(u0000|ud[89a-f]..))")
+_STRING = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?')
+
+
+class Unreadable(BadData):
+    """A body that is not JSON, such as an HTML page or one that was cut short."""
+
+
+def quote(content: bytes | Raw, limit: int = 300) -> str:
+    """The start of a body, safe to show: on one line, and with no secret."""
+    text = " ".join(mask(bytes(memoryview(content)[: limit + 20_000]).decode(errors="replace")).split())
+    text = "".join(character if character.isprintable() else "\ufffd" for character in text[: limit + 1])
+    return f"{text[:limit]}…" if len(text) > limit else text
+
+
+class Body:
+    """A page's body, in which each NUL and lone surrogate reads as `stand_in`."""
+
+    def __init__(self, content: bytes, *, lines: bool = False, stand_in: bytes = rb"\ufffd") -> None:
+        self.content = content.removeprefix(_BOM)
+        self.lines = lines
+        self._text = self.content
+        if b"\\" in content and _SUSPECT.search(content):
+            self._text = _ESCAPE.sub(lambda match: stand_in if match[1] else match[0], self.content)
+        self._parts: dict[tuple[str | int, ...], Any] = {}
+
+    @cached_property
+    def is_mended(self) -> bool:
+        return self._text is not self.content and self._text != self.content
+
+    def records(self, path: JsonPath) -> list[Raw] | None:
+        """The list at a path, or None where there is none."""
+        found = self._children(path)
+        return found if isinstance(found, list) else None
+
+    def value(self, path: JsonPath) -> Any:
+        found = self.raw(path)
+        return None if found is None else _read(decode, found)
+
+    def raw(self, path: tuple[str | int, ...]) -> Raw | None:
+        if not path:
+            return Raw(self._text)
+        found: Raw | None = JsonPath(path[-1:]).pick([self._children(path[:-1])])[0]
+        return found
+
+    def _children(self, path: tuple[str | int, ...]) -> Any:
+        if path not in self._parts:
+            if self.lines and not path:
+                self._parts[path] = [_read(_check, line) for line in self._text.split(b"\n") if line.strip()]
+            else:
+                found = self.raw(path)
+                self._parts[path] = None if found is None else _read(_split, found)
+        return self._parts[path]
+
+    def masked(self, records: JsonPath) -> bytes:
+        """The body as it came, less any secret that the API echoed outside the records."""
+        if self.lines or not records:
+            return self.content
+        kept = self.raw(records) if self.records(records) else None
+        start = self._text.find(kept) if kept else 0
+        end = start + len(kept or b"")
+        before, after = (
+            _STRING.sub(_mask_string, text) for text in (self.content[:start], self.content[end:])
+        )
+        return b"".join([before, memoryview(self.content)[start:end], after])
+
+
+def _mask_string(match: re.Match[bytes]) -> bytes:
+    text = json.loads(match[1].decode(errors="replace"))
+    masked = mask(text)
+    # A key that is all secret is a field name such as "token" which a short secret happens to equal.
+    is_field_name = match[2] and len(text) < 12
+    return match[0] if masked == text or is_field_name else json.dumps(masked).encode() + (match[2] or b"")
+
+
+def _read(read: Any, content: bytes | Raw) -> Any:
+    try:
+        return read(content)
+    except RecursionError:
+        raise BadData(f"The JSON is nested deeper than the limit of {MAX_DEPTH} levels.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        hint = ". If it is JSON Lines, add `format: jsonl`" if "trailing characters" in str(error) else ""
+        raise Unreadable(
+            f"the body is not JSON ({error}{hint}): {quote(content, 120) or 'it is empty'}"
+        ) from None

@@ -1,0 +1,69 @@
+"""Raw pages in the lake. A part is a zstd file of many pages: for each a line of JSON, then its body."""
+
+import hashlib
+import io
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+
+import msgspec
+import zstandard
+
+from tidegate.errors import BadData
+from tidegate.stores.batch import Batch
+
+
+class Label(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What is known of a page besides its body."""
+
+    read_at: datetime
+    size: int
+    lines: bool = False
+    is_parent: bool = False
+    """It is a page of the parent list, and so holds no rows."""
+    parent: str | None = None
+    """The JSON of the parent record for which it was requested."""
+
+
+RawPage = tuple[Label, bytes]
+
+
+def write_part(batch: Batch, number: int, pages: list[RawPage]) -> str:
+    packed = io.BytesIO()
+    with zstandard.ZstdCompressor(level=1, write_checksum=True).stream_writer(
+        packed, closefd=False
+    ) as stream:
+        for label, body in pages:
+            for piece in (msgspec.json.encode(label), b"\n", body, b"\n"):
+                stream.write(piece)
+    content = packed.getvalue()
+    # Two tries of one extract may run at once. Named by content, their parts cannot overwrite each other.
+    filename = f"pages-{number:05}-{_digest(content)}.zst"
+    batch.lake.put("raw", batch.key(filename), content)
+    return filename
+
+
+def read_parts(batch: Batch, filenames: list[str]) -> Iterator[RawPage]:
+    """The pages of these parts, in order. The next part is fetched while one is read."""
+    with ThreadPoolExecutor(1) as pool:
+        fetches = (pool.submit(_fetch, batch, filename) for filename in filenames)
+        upcoming = next(fetches, None)
+        while upcoming:
+            current, upcoming = upcoming, next(fetches, None)
+            stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(current.result()))  # type: ignore[type-var]
+            while line := stream.readline():
+                label = msgspec.json.decode(line, type=Label)
+                yield label, stream.read(label.size)
+                stream.readline()
+
+
+def _fetch(batch: Batch, filename: str) -> bytes:
+    content = batch.lake.get("raw", batch.key(filename))
+    if content is None or _digest(content) not in filename:
+        state = "is gone" if content is None else "was changed"
+        raise BadData(f"{batch.lake.name('raw')}/{batch.key(filename)} {state}. Start a new batch.")
+    return content
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

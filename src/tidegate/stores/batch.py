@@ -1,0 +1,99 @@
+"""One batch of one pipeline, and its objects in the lake."""
+
+import hashlib
+import re
+import secrets
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from tidegate.errors import BadConfig, BadData
+from tidegate.stores.lake import Lake
+from tidegate.stores.manifests import FORMAT, Manifest
+from tidegate.stores.warehouse import Warehouse
+
+M = TypeVar("M", bound=Manifest)
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+def new_batch_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
+
+
+def check_batch_id(batch_id: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._:+-]{0,127}", batch_id):
+        raise BadConfig(f"{batch_id!r} is not a batch id. Use up to 128 letters, digits and . _ : + -.")
+
+
+def digest(manifest: Manifest) -> str:
+    return hashlib.sha256(encode(manifest)).hexdigest()
+
+
+@dataclass(frozen=True)
+class Batch:
+    pipeline: str
+    id: str
+    lake: Lake
+    warehouse: Warehouse
+    scratch: Path
+    """A local folder, which spares the stages of one process from fetching what they have just stored."""
+
+    def sibling(self, batch_id: str) -> "Batch":
+        return replace(self, id=batch_id)
+
+    def key(self, filename: str) -> str:
+        return f"{self.pipeline}/{self.id}/{filename}"
+
+    def write(self, manifest: Manifest) -> None:
+        self.lake.put(manifest.bucket, self.key(manifest.filename), encode(manifest))
+
+    def read(self, kind: type[M]) -> M | None:
+        key = self.key(kind.filename)
+        if (content := self.lake.get(kind.bucket, key)) is None:
+            return None
+        where = f"{self.lake.name(kind.bucket)}/{key}"
+        try:
+            if (found := msgspec.json.decode(content, type=Manifest).format) > FORMAT:
+                raise BadConfig(
+                    f"{where} has format {found}, and this release reads {FORMAT}. Upgrade Tidegate."
+                )
+            return msgspec.json.Decoder(kind, float_hook=Decimal).decode(content)
+        except msgspec.DecodeError as error:
+            raise BadData(f"{where} is damaged ({error}). Start a new batch.") from None
+
+    def require(self, kind: type[M], stage: str) -> M:
+        """The manifest of an earlier stage."""
+        if (manifest := self.read(kind)) is None:
+            command = f"tidegate {stage} {self.pipeline} --batch {self.id}"
+            raise BadData(f"Batch {self.id} has not passed {stage}. Check the id, or run `{command}`.")
+        return manifest
+
+    def stage_file(self, file: Path) -> str:
+        """Store a file in the staged bucket, under a name that vouches for its content."""
+        filename = f"{file.stem}-{_file_digest(file)}{file.suffix}"
+        self.lake.upload("staged", self.key(filename), file)
+        file.replace(self.scratch / filename)
+        return filename
+
+    def staged_file(self, filename: str) -> Path:
+        file = self.scratch / filename
+        if not file.exists():
+            fetched = self.scratch / "download"
+            found = self.lake.download("staged", self.key(filename), fetched)
+            if not found or _file_digest(fetched) not in filename:
+                raise BadData(
+                    f"The staged data of batch {self.id} {'was changed' if found else 'is gone'}."
+                    f" Make it again with `tidegate replay {self.pipeline} --batch {self.id}`."
+                )
+            fetched.replace(file)
+        return file
+
+
+def _file_digest(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -1,0 +1,97 @@
+"""The lake: buckets on S3 or MinIO."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import boto3
+from botocore import exceptions
+from botocore.config import Config
+
+from tidegate.errors import BadConfig, Temporary
+from tidegate.stores.connections import Connection
+
+Bucket = Literal["raw", "staged", "reports", "drop", "logs"]
+
+_BUSY = {"RequestTimeout", "SlowDown", "Throttling", "OperationAborted", "IncompleteBody", "408", "429"}
+
+
+class Lake:
+    def __init__(self, connection: Connection) -> None:
+        extras = connection.extras
+        self._prefix = extras.get("bucket_prefix", "tidegate")
+        config = Config(
+            connect_timeout=5,
+            read_timeout=60,
+            retries={"mode": "standard", "total_max_attempts": 3},
+            # Raw parts and staged files are named after a digest of their own, which their readers check.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+        )
+        try:
+            self.client = boto3.client(
+                "s3",
+                endpoint_url=extras.get("endpoint_url"),
+                region_name=extras.get("region_name"),
+                aws_access_key_id=connection.login or None,
+                aws_secret_access_key=connection.password or None,
+                aws_session_token=extras.get("aws_session_token"),
+                verify=extras.get("verify"),
+                config=config,
+            )
+        except (ValueError, exceptions.BotoCoreError) as error:
+            raise BadConfig(f"The connection 'lake' is wrong: {error}") from None
+
+    def name(self, bucket: Bucket) -> str:
+        return f"{self._prefix}-{bucket}"
+
+    def put(self, bucket: Bucket, key: str, body: bytes) -> None:
+        with self.explained(bucket):
+            self.client.put_object(Bucket=self.name(bucket), Key=key, Body=body)
+
+    def get(self, bucket: Bucket, key: str) -> bytes | None:
+        with self.explained(bucket):
+            try:
+                return self.client.get_object(Bucket=self.name(bucket), Key=key)["Body"].read()
+            except self.client.exceptions.NoSuchKey:
+                return None
+
+    def delete(self, bucket: Bucket, key: str) -> None:
+        with self.explained(bucket):
+            self.client.delete_object(Bucket=self.name(bucket), Key=key)
+
+    def upload(self, bucket: Bucket, key: str, file: Path) -> None:
+        with self.explained(bucket), file.open("rb") as content:
+            self.client.upload_fileobj(content, self.name(bucket), key)
+
+    def download(self, bucket: Bucket, key: str, file: Path) -> bool:
+        """Copy an object to a file, and say whether it exists."""
+        with self.explained(bucket), file.open("wb") as content:
+            try:
+                body = self.client.get_object(Bucket=self.name(bucket), Key=key)["Body"]
+            except self.client.exceptions.NoSuchKey:
+                return False
+            content.writelines(body.iter_chunks(2**22))
+        return True
+
+    @contextmanager
+    def explained(self, bucket: Bucket) -> Iterator[None]:
+        """Turn boto3's errors into one line, with the exit code that fits."""
+        lake = f"The lake at {self.client.meta.endpoint_url}"
+        try:
+            yield
+        except exceptions.ClientError as error:
+            code = error.response.get("Error", {}).get("Code")
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
+            if status >= 500 or code in _BUSY:
+                raise Temporary(f"{lake} is unavailable: {code}.") from None
+            if code == "NoSuchBucket":
+                fix = "Create it, or mend `bucket_prefix` in the connection 'lake'."
+                raise BadConfig(f"{lake} has no bucket '{self.name(bucket)}'. {fix}") from None
+            fix = "Check the keys in the connection 'lake'."
+            raise BadConfig(f"{lake} refused access to '{self.name(bucket)}': {code}. {fix}") from None
+        except (exceptions.NoCredentialsError, exceptions.ParamValidationError) as error:
+            raise BadConfig(f"The connection 'lake' is wrong: {' '.join(str(error).split())}") from None
+        except exceptions.BotoCoreError as error:
+            raise Temporary(f"{lake} cannot be reached ({type(error).__name__}).") from None

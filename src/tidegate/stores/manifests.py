@@ -1,0 +1,109 @@
+"""What each stage leaves in the lake for the next. A stage writes its manifest last."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from tidegate.spec.project import Definition
+from tidegate.spec.window import Window
+from tidegate.stores.summary import Stage, Status, Summary
+
+FORMAT = 1
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    bucket: ClassVar[Any]
+    filename: ClassVar[str] = "manifest.json"
+    format: int = FORMAT
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """What a batch set out to read. It is fixed when the extract first starts."""
+
+    definition: Definition
+    started_at: datetime
+    window: Window = Window()
+    complete: bool = False
+    """It reads all that the pipeline covers, so a row that it does not find is gone from the source."""
+    explicit: bool = False
+    """A person or a backfill chose the window."""
+    backfill: bool = False
+
+
+class Raw(Manifest, frozen=True, kw_only=True):
+    bucket = "raw"
+    plan: Plan
+    parts: list[str]
+    records: int
+    is_empty: bool
+    """Nothing in it is new, so the later stages have nothing to do."""
+    edges: list[str]
+    """Digests of the records at both ends of the read, which the next window is likely to read again."""
+    warnings: list[str]
+
+
+class Staged(Manifest, frozen=True, kw_only=True):
+    bucket = "staged"
+    plan: Plan
+    rows_file: str
+    """Named after the SHA-256 of its content, as is the file of rejects."""
+    rejects_file: str | None
+    rows: int
+    rejected: int
+    duplicates: int
+    mended: int
+    """Values in which a character that Postgres cannot hold became U+FFFD."""
+    greatest: str | None
+    """The greatest incremental value that is not past the start of the extract."""
+    fields: dict[str, float]
+    """The share of the records that have each field."""
+    accepted_by: str | None
+    """Who let it load with more rejects than `max_rejected`."""
+    warnings: list[str]
+
+    def summary(self, batch: str, stage: Stage, warnings: Iterable[str] = ()) -> Summary:
+        statuses: dict[Stage, Status] = {
+            "transform": "transformed",
+            "validate": "validated",
+            "load": "loaded",
+        }
+        return Summary(
+            pipeline=self.plan.definition.name,
+            batch=batch,
+            stage=stage,
+            status=statuses[stage],
+            extracted=self.rows + self.rejected + self.duplicates,
+            loaded=self.rows if stage == "load" else 0,
+            rejected=self.rejected,
+            duplicates=self.duplicates,
+            mended=self.mended,
+            warnings=[*self.warnings, *warnings],
+        )
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """GX's judgement of one expectation."""
+
+    type: str
+    columns: list[str]
+    severity: str
+    success: bool
+    detail: str = ""
+
+    def __str__(self) -> str:
+        subject = f" on {', '.join(self.columns)}" if self.columns else ""
+        return f"{self.type}{subject}: {self.detail}"
+
+
+class Verdict(Manifest, frozen=True, kw_only=True):
+    bucket = "reports"
+    filename = "verdict.json"
+    digest: str
+    """Of the staged manifest that was judged, which names the data and holds the suite."""
+    passed: bool
+    findings: list[Finding]
+
+    def failures(self, severity: str) -> list[str]:
+        return [str(one) for one in self.findings if not one.success and one.severity == severity]

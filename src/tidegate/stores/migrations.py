@@ -1,0 +1,104 @@
+"""The `tidegate` schema. A migration only adds, so that the release before it still runs afterwards."""
+
+from typing import Any, LiteralString
+
+import psycopg
+
+MIGRATIONS: list[LiteralString] = [
+    """
+    CREATE TABLE tidegate.runs (
+        pipeline text NOT NULL,
+        batch text NOT NULL,
+        status text NOT NULL,
+        stage text NOT NULL,
+        error text,
+        warnings text[] NOT NULL DEFAULT '{}',
+        extracted bigint NOT NULL DEFAULT 0,
+        loaded bigint NOT NULL DEFAULT 0,
+        rejected bigint NOT NULL DEFAULT 0,
+        duplicates bigint NOT NULL DEFAULT 0,
+        written bigint NOT NULL DEFAULT 0,
+        missing bigint NOT NULL DEFAULT 0,
+        mended bigint NOT NULL DEFAULT 0,
+        table_name text,
+        axis text,
+        window_since text,
+        window_until text,
+        complete boolean NOT NULL DEFAULT false,
+        backfill boolean NOT NULL DEFAULT false,
+        digest text,
+        accepted_by text,
+        started_at timestamptz NOT NULL,
+        finished_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+        PRIMARY KEY (pipeline, batch)
+    );
+    CREATE INDEX ON tidegate.runs (pipeline, started_at);
+
+    CREATE TABLE tidegate.watermarks (
+        pipeline text PRIMARY KEY,
+        table_name text NOT NULL,
+        axis text NOT NULL,
+        value text NOT NULL,
+        batch text NOT NULL,
+        moved_at timestamptz NOT NULL DEFAULT clock_timestamp()
+    );
+
+    CREATE TABLE tidegate.rejects (
+        pipeline text NOT NULL,
+        batch text NOT NULL,
+        position bigint NOT NULL,
+        key jsonb,
+        column_name text,
+        value text,
+        reason text NOT NULL,
+        record text NOT NULL,
+        rejected_at timestamptz NOT NULL DEFAULT now(),
+        PRIMARY KEY (pipeline, batch, position)
+    );
+
+    CREATE TABLE tidegate.fields (
+        pipeline text PRIMARY KEY,
+        shares jsonb NOT NULL
+    );
+    """,
+]
+
+
+def lock(session: psycopg.Connection[Any], name: str, *, for_session: bool = False) -> None:
+    """Wait for a named lock. It ends with the transaction or the session, so a killed process leaves none."""
+    take = "pg_advisory_lock" if for_session else "pg_advisory_xact_lock"
+    session.execute(f"SELECT {take}(hashtextextended(%s, 0))", [f"tidegate {name}"])
+
+
+def migrate(session: psycopg.Connection[Any]) -> None:
+    if _version(session) >= len(MIGRATIONS):
+        return
+    with session.transaction():
+        lock(session, "migrations")
+        version = _version(session)
+        if not version:
+            create_schema(session, "tidegate")
+            session.execute(
+                "CREATE TABLE tidegate.migrations"
+                " (version integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())"
+            )
+        for number, statements in enumerate(MIGRATIONS[version:], start=version + 1):
+            session.execute(statements)
+            session.execute("INSERT INTO tidegate.migrations VALUES (%s)", [number])
+
+
+def create_schema(session: psycopg.Connection[Any], name: str) -> None:
+    # IF NOT EXISTS would need the right to create one even where it exists, and fails in a race.
+    find = "SELECT FROM pg_namespace WHERE nspname = %s"
+    if not session.execute(find, [name]).rowcount:
+        lock(session, f"schema {name}")
+        if not session.execute(find, [name]).rowcount:
+            session.execute(psycopg.sql.SQL("CREATE SCHEMA {}").format(psycopg.sql.Identifier(name)))
+
+
+def _version(session: psycopg.Connection[Any]) -> int:
+    # A query, unlike to_regclass, sees a table that was made while this session waited for the lock.
+    find = "SELECT FROM pg_tables WHERE schemaname = 'tidegate' AND tablename = 'migrations'"
+    if not session.execute(find).rowcount:
+        return 0
+    return int(session.execute("SELECT max(version) FROM tidegate.migrations").fetchall()[0][0])

@@ -1,0 +1,96 @@
+"""`tidegate.runs`: one audit row for each batch."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from psycopg import sql
+from psycopg.rows import dict_row
+
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.window import Window
+from tidegate.stores.manifests import Plan
+from tidegate.stores.summary import Summary
+from tidegate.stores.warehouse import Session
+
+_SUCCEEDED = "pipeline = %(pipeline)s AND table_name = %(table)s AND status IN ('loaded', 'empty')"
+
+
+@dataclass(frozen=True)
+class Read:
+    """A batch that was published, and what it covered."""
+
+    batch: str
+    started_at: datetime
+    window: Window
+    complete: bool
+
+
+def record_success(session: Session, summary: Summary, plan: Plan, **more: str | None) -> None:
+    pipeline = plan.definition.pipeline()
+    facts = {
+        "table_name": pipeline.table.qualified_name,
+        "axis": pipeline.axis.label if pipeline.axis else None,
+        "window_since": plan.window.since,
+        "window_until": plan.window.until,
+        "complete": plan.complete,
+        "backfill": plan.backfill or plan.explicit,
+        "started_at": plan.started_at,
+    }
+    _upsert(session, msgspec.structs.asdict(summary) | facts | more, sql.SQL("true"))
+
+
+def record_failure(session: Session, summary: Summary, started_at: datetime) -> None:
+    """A batch that was published keeps its row when a replay of it fails, since its data still stands."""
+    row = msgspec.structs.asdict(summary) | {"started_at": started_at}
+    _upsert(session, row, sql.SQL("runs.status = 'failed'"))
+
+
+def _upsert(session: Session, row: dict[str, Any], condition: sql.SQL) -> None:
+    names = [sql.Identifier(name) for name in row]
+    statement = sql.SQL(
+        "INSERT INTO tidegate.runs ({}) VALUES ({}) ON CONFLICT (pipeline, batch)"
+        " DO UPDATE SET {}, finished_at = clock_timestamp() WHERE {}"
+    ).format(
+        sql.SQL(", ").join(names),
+        sql.SQL(", ").join(map(sql.Placeholder, row)),
+        sql.SQL(", ").join(sql.SQL("{0} = excluded.{0}").format(name) for name in names),
+        condition,
+    )
+    session.execute(statement, row)
+
+
+def published(session: Session, pipeline: str, batch: str, digest: str) -> Summary | None:
+    """The summary of a batch, if exactly this data of it was published."""
+    query = "SELECT * FROM tidegate.runs WHERE pipeline = %s AND batch = %s AND digest = %s"
+    row = session.cursor(row_factory=dict_row).execute(query, [pipeline, batch, digest]).fetchone()
+    return msgspec.convert(row, Summary) if row else None
+
+
+def last_loaded(session: Session, pipeline: Pipeline) -> str | None:
+    """Of the batches that brought rows, the one that was read last."""
+    query = f"SELECT batch FROM tidegate.runs WHERE {_SUCCEEDED} AND status = 'loaded'"
+    row = session.execute(f"{query} ORDER BY started_at DESC LIMIT 1", _of(pipeline)).fetchone()
+    return row[0] if row else None
+
+
+def has_complete_read(session: Session, pipeline: Pipeline, since: datetime) -> bool:
+    query = f"SELECT FROM tidegate.runs WHERE {_SUCCEEDED} AND complete AND started_at > %(since)s LIMIT 1"
+    return bool(session.execute(query, _of(pipeline) | {"since": since}).rowcount)
+
+
+def reads_after(session: Session, pipeline: Pipeline, moment: datetime) -> list[Read]:
+    """The published batches that were read after a moment, and so know better what they covered."""
+    query = (
+        f"SELECT batch, started_at, window_since, window_until, complete FROM tidegate.runs WHERE {_SUCCEEDED}"
+        " AND started_at > %(moment)s AND (extracted > 0 OR digest IS NOT NULL)"
+        " AND (axis = %(axis)s OR (window_since IS NULL AND window_until IS NULL)) ORDER BY started_at"
+    )
+    axis = pipeline.axis.label if pipeline.axis else None
+    rows = session.execute(query, _of(pipeline) | {"moment": moment, "axis": axis})
+    return [Read(batch, at, Window(since, until), complete) for batch, at, since, until, complete in rows]
+
+
+def _of(pipeline: Pipeline) -> dict[str, Any]:
+    return {"pipeline": pipeline.name, "table": pipeline.table.qualified_name}

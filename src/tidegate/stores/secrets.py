@@ -1,0 +1,43 @@
+"""Masks a source's secrets in whatever leaves the process, however an API spelled them back."""
+
+import base64
+import re
+from html import escape
+
+MASK = "***"
+SHORTEST = 4  # masking anything shorter would garble ordinary words
+
+_patterns: dict[str, re.Pattern[str]] = {}
+
+
+def protect(secret: str) -> None:
+    """Mask this secret from now on: raw or in base64, with any mix of URL, JSON and HTML escapes."""
+    if len(secret) >= SHORTEST and secret not in _patterns:
+        spellings = sorted({secret, *_in_base64(secret.encode())}, key=len, reverse=True)
+        _patterns[secret] = re.compile("|".join("".join(map(_escaped, text)) for text in spellings))
+
+
+def mask(text: str) -> str:
+    for secret in sorted(_patterns, key=len, reverse=True):
+        text = _patterns[secret].sub(MASK, text)
+    return text
+
+
+def _in_base64(secret: bytes) -> set[str]:
+    """The secret alone, and the part that it fixes at each of the three offsets inside a longer text."""
+    found = {base64.b64encode(secret).decode().rstrip("=")}
+    for offset in range(3):
+        encoded = base64.b64encode(bytes(offset) + secret).decode()
+        found.add(encoded[(offset * 4 + 2) // 3 : (offset + len(secret)) * 4 // 3])
+    found |= {text.replace("+", "-").replace("/", "_") for text in found}
+    return {text for text in found if len(text) >= 6}
+
+
+def _escaped(character: str) -> str:
+    if character.isascii() and character.isalnum():
+        return character
+    percent = "".join(f"%(?:25)?{byte:02x}" for byte in character.encode())
+    code = ord(character)
+    coded = rf"(?i:{percent}|\\u{code:04x}|&#0*{code};|&#x0*{code:x};)"
+    plain = {escape(character), f"\\{character}", character, "+" if character == " " else character}
+    return f"(?:{coded}|{'|'.join(map(re.escape, sorted(plain, key=len, reverse=True)))})"

@@ -1,0 +1,26 @@
+"""What a stage reports: on standard output, to Airflow, and in the audit row."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Stage = Literal["extract", "transform", "validate", "load"]
+Status = Literal["extracted", "transformed", "validated", "loaded", "empty", "failed"]
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    pipeline: str
+    batch: str
+    status: Status
+    extracted: int = 0
+    loaded: int = 0
+    rejected: int = 0
+    duplicates: int = 0
+    written: int = 0
+    """Of the loaded rows, those that changed the table. It held the others already, or newer versions."""
+    missing: int = 0
+    """Published rows that a complete read no longer found."""
+    mended: int = 0
+    stage: Stage
+    error: str | None = None
+    warnings: list[str] = []

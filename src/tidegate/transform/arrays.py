@@ -1,0 +1,99 @@
+"""From a column's JSON values to an Arrow array.
+
+`values` and `times` decide what each value becomes. Most columns hold only values that need no decision,
+such as integers for a bigint, and Arrow takes those whole. A property test holds the two to one result.
+"""
+
+from functools import partial
+from types import NoneType
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Raw
+
+from tidegate.pages.body import MAX_DEPTH
+from tidegate.spec.columns import INTEGER_BITS, TIMES, Column, ColumnType
+from tidegate.stores.staged_rows import arrow_type
+from tidegate.transform import times
+from tidegate.transform.values import Refusal, converter
+
+_DATE = r"[1-8]\d{3}-\d\d-\d\d"
+_TIME = rf"{_DATE}[T ]\d\d:\d\d:\d\d(\.\d{{1,6}})?"
+_PLAIN_TIMES = {"date": _DATE, "timestamp": _TIME, "timestamptz": rf"{_TIME}(Z|[-+][01]\d:[0-5]\d)"}
+_PLAIN_UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+_encode = msgspec.json.Encoder().encode
+
+
+def to_array(column: Column, values: list[Any]) -> tuple[pa.Array, dict[int, str]]:
+    """The values in the column's type, with null for each that was refused, and the reasons by index."""
+    try:
+        array = _taken_whole(column, values)
+    except (pa.ArrowInvalid, OverflowError):
+        array = None
+    return one_by_one(column, values) if array is None else (array, {})
+
+
+def one_by_one(column: Column, values: list[Any]) -> tuple[pa.Array, dict[int, str]]:
+    convert = partial(times.convert, column) if column.type.base in TIMES else converter(column.type)
+    converted, refused = [], {}
+    for index, value in enumerate(values):
+        try:
+            converted.append(None if value is None else convert(value))
+        except Refusal as refusal:
+            converted.append(None)
+            refused[index] = str(refusal)
+    return pa.array(converted, arrow_type(column.type)), refused
+
+
+def _taken_whole(column: Column, values: list[Any]) -> pa.Array | None:
+    kind, target = column.type, arrow_type(column.type)
+    if kind.base == "jsonb":
+        return _plain_json(values)
+    held = set(map(type, values)) - {NoneType}
+    native = int if kind.base in INTEGER_BITS else {"text": str, "boolean": bool}.get(kind.base)
+    if held <= {native}:
+        return pa.array(values, target)
+    if pattern := _plain_spelling(column):
+        if held == {str}:
+            texts = pa.array(values, pa.string())
+        elif held <= {int, Raw} and kind.base in ("numeric", "double precision"):
+            texts = pc.split_pattern(pa.array([_encode(values)[1:-1]], pa.string()), ",").flatten()
+            texts = pc.if_else(pc.equal(texts, "null"), None, texts)
+        else:
+            return None
+        if pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py():
+            return texts.cast(target)
+    return None
+
+
+def _plain_spelling(column: Column) -> str | None:
+    """The spellings that Arrow's cast reads exactly as the column's converter does."""
+    kind = column.type
+    if kind.base in TIMES:
+        return _PLAIN_TIMES[kind.base] if column.format == "iso" else None
+    if kind.base in INTEGER_BITS:
+        return r"-?\d{1,18}"
+    if kind.base == "double precision" or kind == ColumnType("numeric"):
+        return r"-?(0|[1-9]\d{0,99})(\.\d{1,99})?"
+    if kind.precision and kind.is_decimal128 and kind.scale < kind.precision:
+        return rf"-?\d{{1,{kind.precision - kind.scale}}}" + (
+            rf"(\.\d{{1,{kind.scale}}})?" if kind.scale else ""
+        )
+    return _PLAIN_UUID if kind.base == "uuid" else None
+
+
+def _plain_json(values: list[Any]) -> pa.Array | None:
+    """Values with few brackets cannot be too deep, and short numbers are within Postgres's range."""
+    try:
+        texts = pa.array([None if value is None else _encode(value) for value in values], pa.string())
+    except RecursionError:
+        return None
+    long = texts.filter(pc.greater(pc.binary_length(texts), 2 * MAX_DEPTH))
+    brackets = pc.add(pc.count_substring(long, "["), pc.count_substring(long, "{"))
+    is_deep = (pc.max(brackets).as_py() or 0) > MAX_DEPTH
+    has_wide_number = pc.any(pc.match_substring_regex(long, r"\d{500}")).as_py()
+    has_exponent = pc.any(pc.match_substring_regex(texts, r"\d[eE][-+]?\d{4,}([,\]}]|$)")).as_py()
+    return None if is_deep or has_wide_number or has_exponent else texts

@@ -1,0 +1,81 @@
+"""A batch's raw pages, as runs of decoded records small enough to type at once."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from msgspec import Raw
+
+from tidegate.errors import BadData
+from tidegate.pages.body import MAX_DEPTH, Body, decode
+from tidegate.pages.parts import RawPage
+from tidegate.spec.source import HttpSource
+
+CHUNK_RECORDS = 16_000
+CHUNK_BYTES = 8 * 2**20
+
+
+@dataclass
+class Chunk:
+    first_position: int
+    raws: list[Raw] = field(default_factory=list)
+    records: list[Any] = field(default_factory=list)
+    parents: list[Any] = field(default_factory=list)
+    reads: list[tuple[datetime, int]] = field(default_factory=list)
+    """When each run of records was read, and its length."""
+    unreadable: dict[int, str] = field(default_factory=dict)
+    twins: dict[int, Any] = field(default_factory=dict)
+    """Records with a NUL or a lone surrogate, decoded with another stand-in: what differs was mended."""
+    size: int = 0
+
+    def extend(self, raws: list[Raw], twins: list[Raw] | None, parent: Any, read_at: datetime) -> None:
+        start = len(self.raws)
+        self.raws += raws
+        self.parents += [parent] * len(raws)
+        self.reads.append((read_at, len(raws)))
+        try:
+            self.records += list(map(decode, raws))
+        except (ValueError, RecursionError):
+            self.records += [self._decode(index, raw) for index, raw in enumerate(raws, start)]
+        for index, twin in enumerate(twins or (), start):
+            if twin != self.raws[index]:
+                self.twins[index] = self._decode(index, twin)
+
+    def _decode(self, index: int, raw: Raw) -> Any:
+        try:
+            return decode(raw)
+        except RecursionError:
+            self.unreadable[index] = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
+        except ValueError as error:
+            self.unreadable[index] = f"the record cannot be read: {error}"
+        return None
+
+
+def chunks(pages: Iterable[RawPage], source: HttpSource) -> Iterator[Chunk]:
+    chunk = Chunk(first_position=1)
+    for label, content in pages:
+        if label.is_parent:
+            continue
+        body = Body(content, lines=label.lines)
+        raws = body.records(source.records)
+        if raws is None and content and not source.records_optional:
+            raise BadData(f"The raw pages have no list of records at '{source.records}'. Check `records`.")
+        if not raws:
+            continue
+        twins = (
+            Body(content, lines=label.lines, stand_in=rb"\u003f").records(source.records)
+            if body.is_mended
+            else None
+        )
+        parent = label.parent and decode(label.parent)
+        step = max(1, min(CHUNK_RECORDS, CHUNK_BYTES * len(raws) // label.size))
+        for start in range(0, len(raws), step):
+            piece = raws[start : start + step]
+            chunk.extend(piece, twins and twins[start : start + step], parent, label.read_at)
+            chunk.size += label.size * len(piece) // len(raws)
+            if len(chunk.raws) >= CHUNK_RECORDS or chunk.size >= CHUNK_BYTES:
+                yield chunk
+                chunk = Chunk(chunk.first_position + len(chunk.raws))
+    if chunk.raws:
+        yield chunk

@@ -1,0 +1,129 @@
+"""Types one chunk of records into rows, and sets aside those that cannot be."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tidegate.pages.body import quote
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.window import Window
+from tidegate.stores.batch import encode
+from tidegate.stores.rejects import Reject
+from tidegate.stores.staged_rows import READ_AT, schema
+from tidegate.transform.arrays import to_array
+from tidegate.transform.chunks import Chunk
+
+MAX_KEY_BYTES = 2_000  # an entry of a Postgres index holds about 2,700
+
+Fault = tuple[str | None, str]
+"""The column at fault, where it is one, and the reason."""
+
+
+@dataclass(frozen=True)
+class Typed:
+    rows: pa.Table
+    rejects: list[Reject]
+    mended: int
+    outside: int
+    """Records left out because they lie outside the window."""
+
+
+def type_chunk(pipeline: Pipeline, chunk: Chunk, clip: Window) -> Typed:
+    faults: dict[int, Fault] = {
+        index: (None, reason) for index, reason in _misshapen(pipeline, chunk).items()
+    }
+    arrays, bad_keys, mended = {}, set(), []
+    for name, column in pipeline.table.columns.items():
+        values = column.path.pick(chunk.parents if column.parent else chunk.records)
+        arrays[name], refused = to_array(column, values)
+        refused = _nulls(pipeline, name, arrays[name]) | refused
+        twins = [] if column.parent else column.path.pick(list(chunk.twins.values()))
+        altered = [index for index, twin in zip(chunk.twins, twins, strict=False) if twin != values[index]]
+        mended += altered
+        if name in pipeline.table.key:
+            refused |= _too_long(arrays[name])
+            refused |= dict.fromkeys(altered, "held a NUL or a lone surrogate, which a key cannot")
+            bad_keys |= set(refused)
+        for index, reason in refused.items():
+            faults.setdefault(index, (name, reason))
+    moments, lengths = zip(*chunk.reads, strict=True)
+    read_at = pa.array(moments, READ_AT.type).take(np.repeat(np.arange(len(moments)), lengths))
+    rows = pa.Table.from_arrays([*arrays.values(), read_at], schema=schema(pipeline.table))
+
+    inside = _inside(pipeline, rows, clip)
+    rejected = [index for index in sorted(faults) if inside[index]]
+    keys = _keys(pipeline, rows, rejected)
+    rejects = [
+        _reject(pipeline, chunk, index, faults[index], None if index in bad_keys else key)
+        for index, key in zip(rejected, keys, strict=True)
+    ]
+    kept = inside.copy()
+    kept[rejected] = False
+    return Typed(
+        rows if kept.all() else rows.filter(kept), rejects, int(kept[mended].sum()), int((~inside).sum())
+    )
+
+
+def _misshapen(pipeline: Pipeline, chunk: Chunk) -> dict[int, str]:
+    """Records in which no field can be found, and that would otherwise pass for rows of nulls."""
+    first_steps = {
+        type(one.path[0]) for one in pipeline.table.columns.values() if one.path and not one.parent
+    }
+    shapes = {dict if step is str else list for step in first_steps}
+    if not shapes or set(map(type, chunk.records)) <= shapes:
+        return chunk.unreadable
+    reason = f"the record is not {'an object' if dict in shapes else 'a list'}"
+    return {
+        index: reason for index, one in enumerate(chunk.records) if type(one) not in shapes
+    } | chunk.unreadable
+
+
+def _nulls(pipeline: Pipeline, name: str, array: pa.Array) -> dict[int, str]:
+    table = pipeline.table
+    if name in table.key:
+        reason = "is not allowed in a key"
+    elif table.columns[name].required:
+        reason = "is not allowed in a required column"
+    elif pipeline.axis and name == pipeline.axis.name and table.mode != "merge":
+        reason = f"is not allowed in the incremental column in {table.mode} mode"
+    else:
+        return {}
+    return dict.fromkeys(pc.indices_nonzero(array.is_null()).to_pylist(), reason) if array.null_count else {}
+
+
+def _too_long(array: pa.Array) -> dict[int, str]:
+    if array.type != pa.string():
+        return {}
+    indexes = pc.indices_nonzero(pc.greater(pc.binary_length(array), MAX_KEY_BYTES)).to_pylist()
+    return dict.fromkeys(indexes, f"is longer than the {MAX_KEY_BYTES:,} bytes that a key may have")
+
+
+def _inside(pipeline: Pipeline, rows: pa.Table, clip: Window) -> Any:
+    inside = np.ones(len(rows), bool)
+    if axis := pipeline.axis:
+        for bound, holds in zip(axis.bounds(clip), (pc.greater_equal, pc.less), strict=True):
+            if bound is not None:
+                inside &= holds(rows[axis.name], bound).fill_null(True).to_numpy()
+    return inside
+
+
+def _keys(pipeline: Pipeline, rows: pa.Table, indexes: list[int]) -> list[dict[str, str] | None]:
+    if not pipeline.table.key or not indexes:
+        return [None] * len(indexes)
+    keys = rows.select(pipeline.table.key).take(indexes).to_pylist()
+    return [{name: str(value) for name, value in key.items()} for key in keys]
+
+
+def _reject(pipeline: Pipeline, chunk: Chunk, index: int, fault: Fault, key: dict[str, str] | None) -> Reject:
+    name, reason = fault
+    value = None
+    if name:
+        column = pipeline.table.columns[name]
+        value = quote(
+            encode(column.path.pick([(chunk.parents if column.parent else chunk.records)[index]])[0]), 200
+        )
+    record = bytes(chunk.raws[index]).decode(errors="backslashreplace")
+    return Reject(chunk.first_position + index, key, name, value, reason, record)

@@ -1,0 +1,65 @@
+"""From one JSON value to a date or a time. Nothing is guessed: not a zone, nor an hour that came twice."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from tidegate.spec.columns import EPOCHS, Column
+from tidegate.spec.window import EPOCH
+from tidegate.transform.values import Refusal, number, text
+
+# fromisoformat alone takes the offset in 2026-01-31+02:00 for a time, and 10.5 hours for half a second.
+_ISO = re.compile(
+    r"([0-9]{4}-?[0-9]{2}-?[0-9]{2}(?:[T ][0-9]{2}:?[0-9]{2}(?::?[0-9]{2}(?:[.,][0-9]+)?)?)?)"
+    r"(?:(?<=...........) ?(Z|UTC|[-+][0-9]{2}(?::?[0-5][0-9])?))?"
+)
+_MAX_EPOCH_DIGITS = 18
+
+
+def convert(column: Column, value: Any) -> date | datetime:
+    try:
+        moment = _read(column.format, value)
+        zone = ZoneInfo(column.timezone) if column.timezone else None
+        if column.type.base == "timestamptz":
+            return (moment if moment.tzinfo else _place(moment, zone)).astimezone(UTC)
+        if moment.tzinfo and (zone or moment.utcoffset() or column.type.base == "timestamp"):
+            if not zone and column.format not in EPOCHS:
+                raise Refusal(
+                    f"has an offset, which {column.type} would lose; use timestamptz, or set `timezone`"
+                )
+            moment = moment.astimezone(zone or UTC)
+    except OverflowError:
+        raise Refusal("is outside the years 1 to 9999") from None
+    if column.type.base == "timestamp":
+        return moment.replace(tzinfo=None)
+    if moment.time() != time():
+        raise Refusal("has a time of day, which a date would lose")
+    return moment.date()
+
+
+def _read(spelling: str, value: Any) -> datetime:
+    if spelling in EPOCHS:
+        if (count := number(value)).adjusted() > _MAX_EPOCH_DIGITS:
+            raise OverflowError
+        top, bottom = count.as_integer_ratio() if count.adjusted() > -_MAX_EPOCH_DIGITS else (0, 1)
+        return EPOCH + timedelta(microseconds=top * EPOCHS[spelling] // bottom)
+    try:
+        if spelling != "iso":
+            return datetime.strptime(text(value), spelling)  # noqa: DTZ007
+        if type(value) is str and (match := _ISO.fullmatch(value.upper())):
+            return datetime.fromisoformat(match[1] + (match[2] or "").replace("UTC", "Z"))
+    except ValueError:
+        pass
+    if spelling == "iso":
+        raise Refusal("is not a valid ISO 8601 date or time; for another spelling, set `format`")
+    raise Refusal(f"is not a valid date or time in the format {spelling}")
+
+
+def _place(local: datetime, zone: ZoneInfo | None) -> datetime:
+    if zone is None:
+        raise Refusal("has no offset; set `timezone` on the column")
+    moment = local.replace(tzinfo=zone)
+    if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+        raise Refusal(f"comes twice or never in {zone}, where the clocks changed")
+    return moment

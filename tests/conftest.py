@@ -1,0 +1,63 @@
+"""Real servers on loopback, shared by all tests. Each starts when a test first asks for it."""
+
+import itertools
+import json
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+from psycopg import sql
+
+from tests.fake_api import running_api
+from tests.project import Project
+from tidegate.sandbox.postgres import connect, running_postgres
+from tidegate.sandbox.s3 import running_s3
+from tidegate.stores import secrets
+
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "GX_ANALYTICS_ENABLED": "false"}
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+_prefixes = (f"test{number}" for number in itertools.count())
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    with running_postgres(tmp_path_factory.mktemp("postgres")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with running_s3(tmp_path_factory.mktemp("s3"), "moto") as server:
+        yield server
+
+
+@pytest.fixture
+def stores(postgres, s3):
+    """The connections of an empty warehouse and an empty lake."""
+    with connect(postgres.connection) as session:
+        ours = "SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema)'"
+        for (name,) in session.execute(ours).fetchall():
+            session.execute(sql.SQL("DROP SCHEMA {} CASCADE").format(sql.Identifier(name)))
+        session.execute("CREATE SCHEMA public")
+    return {"warehouse": postgres.connection, "lake": s3.create_buckets(next(_prefixes))}
+
+
+@pytest.fixture
+def api():
+    with running_api() as server:
+        yield server
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, stores, s3, api):
+    """An empty project as the current folder, with the connections `warehouse`, `lake` and `api`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(secrets, "_patterns", {})
+    for name, connection in (stores | {"api": api.connection}).items():
+        monkeypatch.setenv(f"AIRFLOW_CONN_{name.upper()}", json.dumps(connection))
+    return Project(tmp_path, stores, s3, monkeypatch)
