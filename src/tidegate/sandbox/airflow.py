@@ -15,12 +15,6 @@ from tidegate.sandbox.passwords import kept_password, write_private
 from tidegate.sandbox.process import LOOPBACK, Process, answer_to, environment_without, free_port
 
 LOGIN = "admin"
-# Their log servers can only listen on every address. The UI reads the same files from disk instead.
-WORKERS = {
-    "scheduler": ["scheduler", "--skip-serve-logs"],
-    "dag_processor": ["dag-processor"],
-    "triggerer": ["triggerer", "--skip-serve-logs"],
-}
 
 
 @dataclass(frozen=True)
@@ -65,9 +59,15 @@ class Airflow:
         with ExitStack() as stack:
             api = stack.enter_context(self._component("api-server").running())
             api.wait_until(partial(self._healthy, "metadatabase"))
+            # The log servers can only listen on every address. The UI reads the files from disk instead.
             workers = {
-                name: stack.enter_context(self._component(*WORKERS[name]).running()) for name in WORKERS
+                "scheduler": self._component("scheduler", "--skip-serve-logs"),
+                "dag_processor": self._component("dag-processor"),
+                # It idles for ten seconds when told to stop, and its triggers are kept in the database.
+                "triggerer": self._component("triggerer", "--skip-serve-logs", stop_seconds=1),
             }
+            for worker in workers.values():
+                stack.enter_context(worker.running())
             for name, worker in workers.items():
                 worker.wait_until(partial(self._healthy, name))
             yield [api, *workers.values()]
@@ -114,13 +114,13 @@ class Airflow:
             "NO_PROXY": no_proxy,
         }
 
-    def _component(self, name: str, *options: str) -> Process:
-        return self._process(f"Airflow's {name}", ["airflow", name, *options], self.folder / f"{name}.log")
+    def _component(self, name: str, *flags: str, **options: Any) -> Process:
+        log = self.folder / f"{name}.log"
+        return self._process(f"Airflow's {name}", ["airflow", name, *flags], log, **options)
 
-    def _process(self, name: str, arguments: list[str], log: Path) -> Process:
-        return Process(
-            name, [sys.executable, "-m", *arguments], log, cwd=self.project, env=self.environment()
-        )
+    def _process(self, name: str, arguments: list[str], log: Path, **options: Any) -> Process:
+        command = [sys.executable, "-m", *arguments]
+        return Process(name, command, log, cwd=self.project, env=self.environment(), **options)
 
     def _healthy(self, component: str) -> bool:
         answer = answer_to(self.port, "/api/v2/monitor/health")

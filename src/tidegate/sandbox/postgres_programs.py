@@ -1,6 +1,7 @@
 """Find the machine's Postgres programs, or install conda-forge's build inside the checkout."""
 
 import asyncio
+import fcntl
 import logging
 import os
 import pwd
@@ -22,7 +23,7 @@ LAYOUTS = (
     "home/linuxbrew/.linuxbrew/opt/postgresql*/bin",
 )
 CONDA_SPEC = "postgresql >=15"
-CONDA_FOLDER = Path(".tidegate/conda")
+CONDA_FOLDER = Path(".tidegate/conda").absolute()  # on import, before a test changes the current folder
 
 log = logging.getLogger(__name__)
 
@@ -61,14 +62,17 @@ def postgres_programs(version: int | None = None) -> Iterator[Path]:
         if found and found >= OLDEST_VERSION and version in (None, found):
             yield folder
             return
-    home = CONDA_FOLDER.absolute()
+    home = CONDA_FOLDER.resolve()
+    home.mkdir(parents=True, exist_ok=True)
     prefix = home / "postgres"
     # conda-meta is filled one package at a time, so it cannot tell a whole install from an interrupted one.
     installed = home / "installed"
-    if not installed.exists():
-        log.warning("Found no Postgres %d or later: installing conda-forge's in %s", OLDEST_VERSION, home)
-        asyncio.run(_download(prefix, home))
-        installed.touch()
+    with (home / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # test workers all come here at once
+        if not installed.exists():
+            log.warning("Found no usable Postgres: installing conda-forge's in %s", home)
+            asyncio.run(_download(prefix, home))
+            installed.touch()
     if not account():
         yield prefix / "bin"
         return

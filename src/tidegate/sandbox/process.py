@@ -60,6 +60,7 @@ class Process:
         *,
         ready: Callable[[], bool] = lambda: True,
         stop_signal: signal.Signals = signal.SIGTERM,
+        stop_seconds: float = STOP_SECONDS,
         **options: Any,
     ) -> None:
         self.name = name
@@ -68,6 +69,7 @@ class Process:
         self._command = command
         self._ready = ready
         self._stop_signal = stop_signal
+        self._stop_seconds = stop_seconds
         self._options = options
         self._child: subprocess.Popen[bytes] | None = None
 
@@ -116,7 +118,7 @@ class Process:
             descendants = psutil.Process(child.pid).children(recursive=True)
             child.send_signal(stop_signal or self._stop_signal)
             with suppress(subprocess.TimeoutExpired):
-                child.wait(STOP_SECONDS)
+                child.wait(self._stop_seconds)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
         for descendant in descendants:
