@@ -37,6 +37,8 @@ class StageProcessOperator(StageOperator):
                 stderr=STDOUT,
                 encoding="utf-8",
                 errors="replace",
+                # Airflow signals a task's whole group, and a second SIGTERM would cut the audit row short.
+                start_new_session=True,
             ) as process:
                 self._process = process
                 try:

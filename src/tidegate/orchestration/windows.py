@@ -39,14 +39,16 @@ def window_params(pipeline: Pipeline) -> dict[str, Param]:
     )
     return {
         "since": Param(
-            None, "Read from here, inclusive. Empty: from the watermark.", schema={"title": "Since", **bound}
+            None,
+            "Read from here, inclusive. With no since or until: what is new.",
+            schema={"title": "Since", **bound},
         ),
         "until": Param(
             None, "Read up to here, exclusive. Empty: to the end.", schema={"title": "Until", **bound}
         ),
         "full_refresh": Param(
             False,
-            "Read everything again, whatever the watermark says.",
+            "Read everything again, whatever the watermark says. Takes no since or until.",
             schema={"title": "Full refresh", "type": "boolean"},
         ),
     }
