@@ -27,6 +27,7 @@ def demo(tmp_path):
         "AIRFLOW__CORE__AUTH_MANAGER": "no.such.Manager",
         "AIRFLOW_CONN_WAREHOUSE": "not a connection",
         "AWS_PROFILE": "no-such-profile",
+        "PGSERVICE": "no-such-service",
         "TIDEGATE_POD_TEMPLATE": "no-such-file",
         "COLUMNS": "200",
     }

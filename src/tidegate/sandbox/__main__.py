@@ -1,6 +1,7 @@
 """`python -m tidegate.sandbox demo` and `dev`, which the Makefile calls."""
 
 import logging
+import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from rich.console import Console
 from rich.logging import RichHandler
 
 from tidegate.errors import TidegateError
+from tidegate.sandbox.airflow import USERS_SETTINGS
 from tidegate.sandbox.demo import run_demo
 from tidegate.sandbox.dev import run_dev
 
@@ -25,6 +27,7 @@ console = Console(markup=False, highlight=False)
 @app.command()
 def demo() -> None:
     """Run the sample DAG on a private local stack, then stop it."""
+    _prepare()
     with _stopping_cleanly(exit_code_when_stopped=130):
         run_demo(Path.cwd(), console)
 
@@ -34,8 +37,17 @@ def dev(
     port: Annotated[int, typer.Option(envvar="TIDEGATE_DEV_PORT", min=1, max=65535, help="The UI's.")] = 8081,
 ) -> None:
     """Keep the local stack up, with the Airflow UI."""
+    _prepare()
     with _stopping_cleanly(exit_code_when_stopped=0):
         run_dev(Path.cwd(), port, console)
+
+
+def _prepare() -> None:
+    # libpq and boto3 read these in this process too. It is done after Typer has read the port's variable.
+    for name in [name for name in os.environ if name.startswith(USERS_SETTINGS)]:
+        del os.environ[name]
+    handler = RichHandler(console=console, show_time=False, show_level=False, show_path=False)
+    logging.basicConfig(format="%(message)s", handlers=[handler])
 
 
 @contextmanager
@@ -48,8 +60,6 @@ def _stopping_cleanly(exit_code_when_stopped: int) -> Iterator[None]:
 
     for number in STOP_SIGNALS:
         signal.signal(number, interrupt)
-    handler = RichHandler(console=console, show_time=False, show_level=False, show_path=False)
-    logging.basicConfig(format="%(message)s", handlers=[handler])
     try:
         yield
     except KeyboardInterrupt:

@@ -15,6 +15,7 @@ from tidegate.sandbox.passwords import kept_password, write_private
 from tidegate.sandbox.process import LOOPBACK, Process, answer_to, environment_without, free_port
 
 LOGIN = "admin"
+USERS_SETTINGS = ("AIRFLOW", "_AIRFLOW", "AWS_", "PG", "TIDEGATE_")
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Airflow:
             "LOGGING__WORKER_LOG_SERVER_PORT": free_port(),
             "LOGGING__TRIGGER_LOG_SERVER_PORT": free_port(),
         }
-        inherited = environment_without("AIRFLOW", "_AIRFLOW", "AWS_", "PG", "TIDEGATE_")
+        inherited = environment_without(*USERS_SETTINGS)
         no_proxy = f"{LOOPBACK},{inherited.get('no_proxy') or inherited.get('NO_PROXY', '')}".rstrip(",")
         return {
             **inherited,
