@@ -51,7 +51,10 @@ class Airflow:
 
     def run_dag(self, dag_id: str) -> None:
         """Run the DAG once with no scheduler, and raise if the run fails."""
-        self._process(f"The DAG {dag_id}", ["airflow", "dags", "test", dag_id], self.log).finish()
+        # It takes SIGTERM as meant for the current task alone, and carries on.
+        self._process(
+            f"The DAG {dag_id}", ["airflow", "dags", "test", dag_id], self.log, stop_seconds=1
+        ).finish()
 
     @contextmanager
     def serving(self) -> Iterator[list[Process]]:
