@@ -88,7 +88,7 @@ class Api(ThreadingHTTPServer):
         self.serve([])
 
     def serve(self, answer):
-        """Answer with a function of the call, or always with one value. Gives it back, for use as a decorator."""
+        """Answer with a function of the call, or always with one value."""
         self.answer = answer if callable(answer) else lambda _: answer
         return answer
 

@@ -81,7 +81,7 @@ class Project:
         with connect(self.stores["warehouse"]) as session:
             session.execute("SET TIME ZONE 'UTC'")
             cursor = session.execute(query, parameters)
-            return cursor.fetchall() if cursor.description else None
+            return cursor.fetchall() if cursor.description is not None else None
 
     def rows(self, columns="id", order="1"):
         found = self.sql(f"SELECT {columns} FROM shop.items ORDER BY {order}")

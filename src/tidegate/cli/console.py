@@ -60,7 +60,8 @@ def _outcome(summary: Summary) -> str:
         "gone from the source": summary.missing,
     }
     more = "".join(f", {count:,} {name}" for name, count in counts.items() if count)
-    return f"loaded {summary.loaded:,} of {summary.extracted:,} records, {summary.written:,} new or changed{more}"
+    share = f"{summary.loaded:,} of {summary.extracted:,}"
+    return f"loaded {share} records, {summary.written:,} new or changed{more}"
 
 
 def _within_limit(summary: Summary) -> bytes:

@@ -35,6 +35,6 @@ def show_rejects(name: str, batch: str | None, limit: int, *, as_json: bool) -> 
     # In a pipe each reject stays on one line.
     (console if console.is_terminal else Console(width=2_000)).print(table)
     say(
-        f"{len(rows):,} of {total:,} shown; --json adds each raw record. Once the file is mended, load them with:"
+        f"{len(rows):,} of {total:,} shown; --json adds the raw records. To load them, mend the file and run:"
     )
     say(f"  tidegate replay {name} --batch {rows[0]['batch']}")

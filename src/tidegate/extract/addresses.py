@@ -60,12 +60,12 @@ def follow(origin: str, target: str) -> str:
         ports = [parts.port or _PORTS.get(parts.scheme) for parts in (here, there)]
     except ValueError:
         raise BadConfig(f"The API points to {target[:200]!r}, which is not a URL.") from None
-    if there.hostname == here.hostname and there.scheme in _PORTS and "@" not in there.netloc:
-        if ports[0] == ports[1] or set(ports) == {80, 443}:
-            # An API behind a proxy often writes http:// in its links. The secret never leaves TLS for that.
-            secure = here if here.scheme == "https" else there
-            return there._replace(scheme=secure.scheme, netloc=secure.netloc).geturl()
+    is_same_host = there.hostname == here.hostname and there.scheme in _PORTS and "@" not in there.netloc
+    if is_same_host and (ports[0] == ports[1] or set(ports) == {80, 443}):
+        # An API behind a proxy often writes http:// in its links. The secret never leaves TLS for that.
+        secure = here if here.scheme == "https" else there
+        return there._replace(scheme=secure.scheme, netloc=secure.netloc).geturl()
     raise BadConfig(
-        f"The API at {here.netloc} points to another host, {there.scheme}://{there.hostname}:{ports[1]}, which is"
-        " not followed. If the API has moved, put its new address in the connection or in `url`."
+        f"The API at {here.netloc} points to another host, {there.scheme}://{there.hostname}:{ports[1]},"
+        " which is not followed. If the API has moved, put its new address in the connection or in `url`."
     )

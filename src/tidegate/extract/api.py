@@ -99,6 +99,7 @@ class Api:
             if not endpoint.records_optional or any(body.value(path) for path in said):
                 where = f"at '{endpoint.records}'" if endpoint.records else "as its body"
                 raise NoRecords(
-                    f"{request} sent no list of records {where}. Check `records`. It sent: {quote(body.content)}"
+                    f"{request} sent no list of records {where}. Check `records`."
+                    f" It sent: {quote(body.content)}"
                 )
         return Page(request, response, body, records or [], self._credentials.unsigned)

@@ -152,9 +152,7 @@ class Client:
                 ) from None
             raise Passing(f"no whole answer ({cause or type(cause).__name__})") from None
         if len(content) > MAX_PAGE_BYTES:
-            raise BadData(
-                f"{request} sent more than the limit of {MAX_PAGE_BYTES >> 20} MiB. Ask for smaller pages."
-            )
+            raise BadData(f"{request} sent more than the limit of {MAX_PAGE_BYTES >> 20} MiB.")
         return Response(answer.status_code, answer.headers, content, read_at)
 
 

@@ -20,7 +20,7 @@ class Checkpoint(Manifest, frozen=True, kw_only=True):
     bucket = "raw"
     filename = "checkpoint.json"
     plan: Plan
-    parts: list[str] = []
+    parts: tuple[str, ...] = ()
     records: int = 0
     progress: Progress = Progress()
     """Of the source's list or, where it has a parent, of the parent's."""
@@ -78,4 +78,4 @@ class Landing:
         self._parts.append(write_part(self._batch, len(self._parts), pages))
         # A link that holds the secret is neither stored nor, masked, of any use to a retry.
         if checkpoint and mask(progress := encode(checkpoint.progress).decode()) == progress:
-            self._batch.write(replace(checkpoint, parts=self._parts))
+            self._batch.write(replace(checkpoint, parts=tuple(self._parts)))

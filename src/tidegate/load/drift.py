@@ -32,7 +32,8 @@ def report_drift(session: Session, pipeline: Pipeline, shares: dict[str, float],
         )
     blended = {field: (share + known.get(field, share)) / 2 for field, share in shares.items()}
     session.execute(
-        "INSERT INTO tidegate.fields VALUES (%s, %s) ON CONFLICT (pipeline) DO UPDATE SET shares = excluded.shares",
+        "INSERT INTO tidegate.fields VALUES (%s, %s)"
+        " ON CONFLICT (pipeline) DO UPDATE SET shares = excluded.shares",
         [pipeline.name, Jsonb(known | blended | dict.fromkeys(gone, 0))],
     )
     reports = [

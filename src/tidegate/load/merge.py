@@ -18,12 +18,12 @@ def insert(target: Target) -> int:
 
 
 def merge(target: Target) -> int:
-    if target.is_new:
+    if target.shape.is_new:
         return insert(target)
-    is_back = sql.SQL("t._deleted_at < s._read_at") if target.has_marks else FALSE
+    is_back = sql.SQL("t._deleted_at < s._read_at") if target.shape.has_marks else FALSE
     unmark = (
         ", _deleted_at = CASE WHEN t._deleted_at >= s._read_at THEN t._deleted_at END"
-        if target.has_marks
+        if target.shape.has_marks
         else ""
     )
     return target.run(

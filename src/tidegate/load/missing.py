@@ -12,6 +12,7 @@ _MISSING = """
     AND NOT EXISTS (SELECT FROM {incoming} AS s WHERE {same_key})
     AND NOT EXISTS (SELECT FROM rejected AS s WHERE {same_key})
 """
+_MARK = "UPDATE {table} AS t SET _deleted_at = {started_at}"
 _REJECTED = """
     WITH own AS MATERIALIZED (
         SELECT key FROM tidegate.rejects WHERE pipeline = {pipeline} AND batch = {batch} AND key IS NOT NULL
@@ -23,23 +24,22 @@ def settle_missing(target: Target) -> int:
     """Apply `on_missing` after a complete read, and say how many rows it concerned."""
     table = target.pipeline.table
     # What a later batch found is not missing, and an unchanged row bears no sign that it did.
-    if not target.staged.plan.complete or target.is_new or target.later:
+    if not target.staged.plan.complete or target.shape.is_new or target.later:
         return 0
     present = (
         "t.valid_to IS NULL"
         if table.mode == "history"
         else "t._deleted_at IS NULL"
-        if target.has_marks
+        if target.shape.has_marks
         else "true"
     )
     if table.on_missing == "keep":
         counting = _statement(target, "SELECT count(*) FROM {table} AS t", present)
         return int(target.session.execute(counting).fetchall()[0][0])
     if table.mode == "history":
-        closing = "UPDATE {table} AS t SET _deleted_at = {started_at}, valid_to = greatest(valid_from, {started_at})"
-        return remove(target, closing, present)
+        return remove(target, _MARK + ", valid_to = greatest(valid_from, {started_at})", present)
     if table.on_missing == "mark":
-        return remove(target, "UPDATE {table} AS t SET _deleted_at = {started_at}", present)
+        return remove(target, _MARK, present)
     return remove(target)
 
 

@@ -48,10 +48,11 @@ def _check_rejects_remove_nothing(target: Target) -> None:
         pipeline=pipeline,
     )
     if newly_rejected and target.count(
-        "FROM (SELECT {all} FROM {table} AS t WHERE {in_window} EXCEPT SELECT {all} FROM {incoming} AS s) AS gone",
+        "FROM (SELECT {all} FROM {table} AS t WHERE {in_window}"
+        " EXCEPT SELECT {all} FROM {incoming} AS s) AS gone",
         all=each("{0}", table.columns),
     ):
         raise BadData(
-            f"The batch has {newly_rejected:,} new rejects, and {table.name} has no key by which to keep their"
-            " published rows. Add a `key`, or mend the cause, and replay the batch."
+            f"The batch has {newly_rejected:,} new rejects, and {table.name} has no key by which to keep"
+            " their published rows. Add a `key`, or mend the cause, and replay the batch."
         )

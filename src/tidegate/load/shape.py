@@ -1,11 +1,9 @@
 """Brings a table into the shape that its pipeline describes, as far as that loses nothing."""
 
-from dataclasses import dataclass
-
 from psycopg import errors, sql
 
 from tidegate.errors import BadConfig
-from tidegate.load.target import each
+from tidegate.load.target import Shape, each
 from tidegate.spec.columns import INTEGER_BITS, ColumnType
 from tidegate.spec.pipeline import Pipeline
 from tidegate.stores.migrations import create_schema
@@ -24,13 +22,6 @@ _INDEXES = """
 """
 
 
-@dataclass(frozen=True)
-class Shape:
-    is_new: bool
-    has_marks: bool
-    warnings: list[str]
-
-
 def shape_table(session: Session, pipeline: Pipeline) -> Shape:
     table, wanted = pipeline.table, _wanted_columns(pipeline)
     name = _name(pipeline)
@@ -38,7 +29,7 @@ def shape_table(session: Session, pipeline: Pipeline) -> Shape:
         create_schema(session, table.schema_name)
         columns = sql.SQL(", ").join(_define(column, kind) for column, kind in wanted.items())
         session.execute(sql.SQL("CREATE TABLE {} ({})").format(name, columns))
-        return Shape(is_new=True, has_marks="_deleted_at" in wanted, warnings=[])
+        return Shape(is_new=True, has_marks="_deleted_at" in wanted, added=[], warnings=[])
 
     existing = {column: (kind, is_filled) for column, kind, is_filled in session.execute(_COLUMNS, [oid])}
     changes, refusals = [], []
@@ -72,7 +63,8 @@ def shape_table(session: Session, pipeline: Pipeline) -> Shape:
         f"{table.name} has a column '{column}' that the file lacks. It is kept, and not updated."
         for column in extra
     ]
-    return Shape(is_new=False, has_marks="_deleted_at" in wanted | existing, warnings=warnings)
+    added = [column for column in wanted if column not in existing]
+    return Shape(is_new=False, has_marks="_deleted_at" in wanted | existing, added=added, warnings=warnings)
 
 
 def index_table(session: Session, pipeline: Pipeline) -> None:
@@ -182,7 +174,8 @@ def _alter(session: Session, pipeline: Pipeline, changes: list[sql.Composed]) ->
     try:
         session.execute(statement)
     except errors.FeatureNotSupported as error:
+        cause = error.diag.message_detail or error.diag.message_primary
         raise BadConfig(
-            f"{pipeline.table.name} cannot be changed: {error.diag.message_detail or error.diag.message_primary}."
+            f"{pipeline.table.name} cannot be changed: {cause}."
             f" Drop the view, run this, and create the view again: {statement.as_string(session)};"
         ) from None

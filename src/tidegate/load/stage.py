@@ -52,7 +52,7 @@ def _write(
     rejected = rejects.read_file(batch.staged_file(staged.rejects_file)) if staged.rejects_file else ()
     rejects.store(session, batch.pipeline, batch.id, rejected)
     later = [] if shape.is_new else runs.reads_after(session, pipeline, staged.plan.started_at)
-    target = Target(session, pipeline, batch.id, staged, rows, later, shape.is_new, shape.has_marks)
+    target = Target(session, pipeline, batch.id, staged, rows, later, shape)
     written, missing = WRITES[pipeline.table.mode](target)
     if shape.is_new:
         index_table(session, pipeline)

@@ -24,6 +24,17 @@ def each(template: LiteralString, names: Any, separator: LiteralString = ", ") -
 
 
 @dataclass(frozen=True)
+class Shape:
+    """The table as this load found and left it."""
+
+    is_new: bool
+    has_marks: bool
+    """Whether it has `_deleted_at`."""
+    added: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
 class Target:
     session: Session
     pipeline: Pipeline
@@ -32,9 +43,7 @@ class Target:
     incoming: sql.Composable
     later: list[Read]
     """The published batches that were read after this one."""
-    is_new: bool
-    has_marks: bool
-    """Whether the table has `_deleted_at`."""
+    shape: Shape
 
     def run(self, statement: LiteralString, **more: sql.Composable) -> int:
         """Execute a statement made of the shared pieces, and give the number of rows that it touched."""
@@ -49,7 +58,7 @@ class Target:
     def cursor(self, row: LiteralString) -> sql.Composable:
         """A row's incremental value. With no such column, all rows have the same."""
         axis = self.pipeline.axis
-        return sql.Identifier(row, axis.name) if axis else sql.SQL("(0)")
+        return sql.Identifier(row, axis.name) if axis else sql.SQL("0::integer")
 
     def same_key(self, row: LiteralString = "t") -> sql.Composable:
         return each(row + ".{0} = s.{0}", self.pipeline.table.key, " AND ")
@@ -85,7 +94,7 @@ class Target:
             "t_cursor": self.cursor("t"),
             "s_cursor": self.cursor("s"),
             "in_window": self.within("t", self.staged.plan.window),
-            # An unchanged row is not written again, so its `_read_at` does not show that a later batch saw it.
+            # An unchanged row is not written, so its `_read_at` does not show that a later batch saw it.
             "read_again": self._covered_by(self.later),
             "removed_since": self._covered_by(removed_since),
         }

@@ -4,7 +4,7 @@ from psycopg import sql
 
 from tidegate.errors import BadData
 from tidegate.load.merge import insert
-from tidegate.load.target import FALSE, Target, each
+from tidegate.load.target import FALSE, TRUE, Target, each
 
 # `p` is the published version just before the incoming one, and `n` the one just after.
 _ADD = """
@@ -34,7 +34,7 @@ _SET_PERIODS = """
                 least(t._deleted_at, min(t.valid_from) OVER (
                     newest_first ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
                 )) AS ends
-            FROM {table} AS t WHERE EXISTS (SELECT FROM {incoming} AS s WHERE {same_key})
+            FROM {table} AS t WHERE {is_touched}
             WINDOW newest_first AS (PARTITION BY {key} ORDER BY {t_cursor} DESC, t._read_at DESC)
         ) AS ordered
     ) AS new
@@ -43,7 +43,7 @@ _SET_PERIODS = """
 
 
 def append(target: Target) -> int:
-    if target.is_new:
+    if target.shape.is_new:
         return insert(target)
     if target.pipeline.table.key:
         nothing = sql.SQL("")
@@ -53,8 +53,8 @@ def append(target: Target) -> int:
     # With no key, a replay takes the place of what its batch added before.
     if (earlier := target.run("DELETE FROM {table} WHERE _batch = {batch}")) > target.staged.rows:
         raise BadData(
-            f"Batch {target.batch} published {earlier:,} rows and now has {target.staged.rows:,}, so some would"
-            " be lost. Mend the cause of its rejects."
+            f"Batch {target.batch} published {earlier:,} rows and now has {target.staged.rows:,},"
+            " so some would be lost. Mend the cause of its rejects."
         )
     return insert(target)
 
@@ -81,8 +81,13 @@ def history(target: Target) -> int:
         is_back=sql.SQL("p._deleted_at < s._read_at"),
         fits_before_next=target.differs("n"),
     )
-    if written:
-        target.run(_SET_PERIODS)
+    if "valid_from" in target.shape.added:
+        # The table was written in another mode until now.
+        target.run("UPDATE {table} SET valid_from = coalesce(_read_at, '-infinity') WHERE valid_from IS NULL")
+        target.run(_SET_PERIODS, is_touched=TRUE)
+    elif written:
+        in_batch = target.compose("EXISTS (SELECT FROM {incoming} AS s WHERE {same_key})")
+        target.run(_SET_PERIODS, is_touched=in_batch)
     return written
 
 
@@ -95,6 +100,7 @@ def _amend(target: Target) -> int:
     only_fills = each("(t.{0} IS NULL OR t.{0} = s.{0})", target.pipeline.table.columns, " AND ")
     return target.run(
         "UPDATE {table} AS t SET {assignments} FROM {incoming} AS s"
-        " WHERE {same_key} AND {t_cursor} = {s_cursor} AND {differs} AND (t._batch = {batch} OR {only_fills})",
+        " WHERE {same_key} AND {t_cursor} = {s_cursor} AND {differs}"
+        " AND (t._batch = {batch} OR {only_fills})",
         only_fills=only_fills if target.pipeline.axis else FALSE,
     )

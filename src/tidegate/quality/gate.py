@@ -33,11 +33,12 @@ class Unjudged(ValueError):
 class Gate:
     def __init__(self) -> None:
         os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
-        logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
         import great_expectations as gx
         from great_expectations.data_context.types.base import ProgressBarsConfig
         from great_expectations.expectations import registry
 
+        logging.getLogger("great_expectations").addHandler(logging.NullHandler())
+        logging.getLogger("great_expectations").propagate = False  # its failures are reported as findings
         gc.freeze()  # GX's modules would otherwise be walked by each collection
         self._registry = registry
         context = gx.get_context(mode="ephemeral")
@@ -124,7 +125,8 @@ def _detail(expectation: Expectation, rows: Rows, frame: Frame, result: dict[str
             ", ".join(map("{}={}".format, names, map(_short, row)))
             for row in zip(*picked.values(), strict=True)
         )
-        found = f"{result['unexpected_count']:,} of {result['element_count']:,} rows fail, such as ({'), ('.join(examples)})"
+        share = f"{result['unexpected_count']:,} of {result['element_count']:,}"
+        found = f"{share} rows fail, such as ({'), ('.join(examples)})"
     elif (observed := result.get("observed_value")) is not None:
         found = (
             f"observed {_short(observed if isinstance(observed, list | dict) else frame.decode(observed))}"

@@ -5,19 +5,13 @@ from typing import Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from tidegate.spec.alerts import Alerts
 from tidegate.spec.base import Mistake, Model, suggest
 from tidegate.spec.columns import INTEGER_BITS, TIMES
 from tidegate.spec.source import HttpSource
 from tidegate.spec.table import Table
-from tidegate.spec.units import Duration, Names, TimeZone
+from tidegate.spec.units import Duration, TimeOfDay, TimeZone
 from tidegate.spec.window import Axis
-
-
-class Alerts(Model):
-    email: Names = ()
-    """Who is written to."""
-    on_success: bool = False
-    """Also announce each load."""
 
 
 class PipelineFile(Model):
@@ -28,11 +22,13 @@ class PipelineFile(Model):
     schedule: str | None = None
     """A cron line, or a preset such as @daily. Left out: manual runs only."""
     timezone: TimeZone = "UTC"
-    """The zone of the schedule."""
+    """The zone of `schedule` and `ready_by`."""
     sla: Duration | None = None
     """A run must end within this."""
     freshness: Duration | None = None
     """The longest that the table may go without a successful run."""
+    ready_by: TimeOfDay | None = None
+    """The time of day, such as "09:00", by which the day's run must have succeeded."""
     timeout: Duration = timedelta(hours=1)
     """The longest that one try of a stage may take."""
     retries: int = Field(3, ge=0, le=20)

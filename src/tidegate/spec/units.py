@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import time, timedelta
 from decimal import Decimal
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
@@ -56,6 +56,12 @@ def _tolerance(given: object) -> Tolerance:
     raise ValueError(f"'{given}' is neither a number of rows, such as 10, nor a share, such as 1%.")
 
 
+def _time_of_day(given: object) -> time:
+    if match := re.fullmatch("([01]?[0-9]|2[0-3]):([0-5][0-9])", str(given)):
+        return time(int(match[1]), int(match[2]))
+    raise ValueError(f"'{given}' is not a time of day. Write it like 09:00 or 17:30.")
+
+
 def _time_zone(name: str) -> str:
     try:
         ZoneInfo(name)
@@ -81,6 +87,7 @@ Duration = Annotated[
 ]
 Rate = Annotated[float, PlainValidator(_per_second, json_schema_input_type=str)]
 MaxRejected = Annotated[Tolerance, PlainValidator(_tolerance, json_schema_input_type=int | str)]
+TimeOfDay = Annotated[time, PlainValidator(_time_of_day, json_schema_input_type=str)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 ConnectionId = Annotated[str, AfterValidator(_connection_id)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]

@@ -83,8 +83,8 @@ def has_complete_read(session: Session, pipeline: Pipeline, since: datetime) -> 
 def reads_after(session: Session, pipeline: Pipeline, moment: datetime) -> list[Read]:
     """The published batches that were read after a moment, and so know better what they covered."""
     query = (
-        f"SELECT batch, started_at, window_since, window_until, complete FROM tidegate.runs WHERE {_SUCCEEDED}"
-        " AND started_at > %(moment)s AND (extracted > 0 OR digest IS NOT NULL)"
+        "SELECT batch, started_at, window_since, window_until, complete FROM tidegate.runs"
+        f" WHERE {_SUCCEEDED} AND started_at > %(moment)s AND (extracted > 0 OR digest IS NOT NULL)"
         " AND (axis = %(axis)s OR (window_since IS NULL AND window_until IS NULL)) ORDER BY started_at"
     )
     axis = pipeline.axis.label if pipeline.axis else None

@@ -27,7 +27,8 @@ def advance(session: Session, pipeline: Pipeline, batch: str, window: Window, gr
     if watermark is None or axis.parse(greatest) > watermark:
         forget(session, pipeline)
         session.execute(
-            "INSERT INTO tidegate.watermarks (pipeline, table_name, axis, value, batch) VALUES (%s, %s, %s, %s, %s)",
+            "INSERT INTO tidegate.watermarks (pipeline, table_name, axis, value, batch)"
+            " VALUES (%s, %s, %s, %s, %s)",
             [pipeline.name, pipeline.table.qualified_name, axis.label, greatest, batch],
         )
 

@@ -34,6 +34,6 @@ class Census:
     def shares(self) -> dict[str, float]:
         return {
             str(JsonPath([*way, key])): count / self._records
-            for way, counts in sorted(self._counts.items(), key=str)
+            for way, counts in sorted(self._counts.items(), key=lambda item: str(item[0]))
             for key, count in counts.items()
         }

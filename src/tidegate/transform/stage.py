@@ -87,7 +87,7 @@ def _stage(batch: Batch, raw: Raw, accepted_by: str | None) -> Summary:
             first = islice(rejects.read_file(rejects_file), KEPT_REJECTS_OF_A_FAILED_BATCH)
             rejects.store(session, batch.pipeline, batch.id, first)
         raise BadData(
-            f"{_rejects(tally, rejects_file)}. That is more than max_rejected ({pipeline.table.max_rejected})."
+            f"{_rejects(tally, rejects_file)}. max_rejected allows {pipeline.table.max_rejected}."
             f" See `tidegate rejects {batch.pipeline}`, mend the pipeline file, and run"
             f" `tidegate replay {batch.pipeline} --batch {batch.id}`.",
             extracted=extracted,

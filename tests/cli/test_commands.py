@@ -1,0 +1,122 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.fake_api import numbered
+from tidegate.sandbox.process import free_port
+
+
+def test_a_run_says_what_it_did_in_one_line(project, api):
+    api.serve([*numbered(2), {"id": 2}])
+    project.pipeline()
+    assert project.tidegate("run", "items").stdout.startswith(
+        "items: loaded 2 of 3 records, 2 new or changed, 1 duplicates (batch "
+    )
+
+
+def test_each_stage_given_its_batch_again_does_nothing_new(project, api):
+    api.serve(numbered(2))
+    project.pipeline()
+    statuses = {"extract": "extracted", "transform": "transformed", "validate": "validated", "load": "loaded"}
+    for stage, status in statuses.items():
+        first = project.stages(stage, "b1")
+        assert (first["status"], first.stdout) == (status, project.stages(stage, "b1").stdout)
+    assert len(api.calls) == 1
+
+
+def test_an_answer_with_no_records_is_an_empty_run_that_counts_as_fresh(project):
+    project.pipeline()
+    assert project.run()["status"] == "empty"
+    assert project.sql("SELECT status, backfill FROM tidegate.runs") == [("empty", False)]
+    assert not project.objects("staged")
+    assert project.stages("extract transform validate load", "b1")["status"] == "empty"
+
+
+@pytest.mark.parametrize("name", ["api", "lake", "warehouse"])
+def test_what_is_down_gives_exit_75_and_one_line(project, api, name):
+    port = free_port()
+    nowhere = {
+        "api": api.connection | {"host": f"http://127.0.0.1:{port}"},
+        "lake": project.stores["lake"] | {"extra": {"endpoint_url": f"http://127.0.0.1:{port}"}},
+        "warehouse": project.stores["warehouse"] | {"port": port},
+    }
+    project.connect_to(name, nowhere[name])
+    project.pipeline()
+    outcome = project.run(code=75)
+    [line] = outcome.log.splitlines()
+    assert f"the {name}" in line.lower()
+    assert outcome["status"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("warehouse", {"password": "not-the-password"}, "authentication failed"),
+        ("warehouse", {"schema": "elsewhere"}, "does not exist"),
+        ("lake", {"extra": {"bucket_prefix": "absent"}}, "no bucket 'absent-raw'"),
+    ],
+)
+def test_a_store_that_refuses_gives_exit_78(project, name, change, cause):
+    connection = project.stores[name]
+    project.connect_to(
+        name, connection | change | {"extra": connection.get("extra", {}) | change.get("extra", {})}
+    )
+    project.pipeline()
+    outcome = project.run(code=78)
+    assert cause in outcome["error"]
+    assert "not-the-password" not in outcome.log
+
+
+def test_with_no_connections_the_dev_stack_is_used_and_said_to_be(project, api, monkeypatch):
+    project.pipeline()
+    for name in ("LAKE", "WAREHOUSE"):
+        monkeypatch.setenv(f"AIRFLOW_CONN_{name}", "")
+    assert "make dev" in project.run(code=78)["error"]
+    (project.root / ".tidegate").mkdir()
+    project.write(".tidegate/dev/connections.json", json.dumps(project.stores))
+    assert "Using the local stack" in project.run().log
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["run", "itms"], "Did you mean 'items'"),
+        (["run", "items", "--since", "2026-01-01"], "need `source.incremental`"),
+        (["load", "items", "--batch", "../other"], "is not a batch id"),
+        (["load", "../items", "--batch", "b1"], "a pipeline's name"),
+    ],
+)
+def test_a_wrong_argument_is_named_in_the_json_too(project, words, cause):
+    project.pipeline()
+    assert cause in project.tidegate(*words, "--json", code=78)["error"]
+
+
+def test_the_summary_file_fits_a_termination_message(project, api):
+    project.pipeline({"v": "text"}, key=["v"])
+    api.serve([{"id": "😀" * 400, "v": "😀" * 400} for _ in range(9)])
+    whole = project.run("--summary-file", "summary", code=65)
+    written = (project.root / "summary").read_bytes()
+    assert len(written) < 4096 < len(whole.stdout.encode())
+    assert whole["error"].startswith(json.loads(written)["error"])
+
+
+def test_check_lists_the_mistakes_of_all_files_at_once(project):
+    project.pipeline()
+    assert "No mistakes" in project.tidegate("check").stdout
+    project.write("pipelines/twin.yml", (project.root / "pipelines/items.yml").read_text())
+    project.pipeline({"v": "txt"}, name="broken")
+    project.suite(name="itmes")
+    places = [line.split(":")[0] for line in project.tidegate("check", code=78).log.splitlines()]
+    assert places == ["pipelines/broken.yml", "pipelines/twin.yml", "dq/itmes.yml"]
+
+
+def test_an_empty_run_imports_neither_arrow_nor_gx(project):
+    project.pipeline()
+    project.suite({"type": "expect_column_values_to_be_unique", "kwargs": {"column": "id"}})
+    command = [sys.executable, "-X", "importtime", "-m", "tidegate.cli", "run", "items", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["status"] == "empty"
+    assert "tidegate.extract.stage" in done.stderr
+    assert not [name for name in ("pyarrow", "great_expectations", "airflow") if name in done.stderr]

@@ -1,0 +1,129 @@
+import re
+
+import pytest
+
+from tests.fake_api import numbered
+
+TYPE_OF = "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'shop.items'::regclass"
+
+
+def retype(project, api, old, new, code):
+    api.serve([{"id": 1, "v": 12}])
+    project.pipeline({"v": old})
+    project.run()
+    project.pipeline({"v": new})
+    return project.run(code=code)
+
+
+def type_of(project):
+    return project.sql(f"{TYPE_OF} AND attname = 'v'")[0][0]
+
+
+def advised_sql(outcome):
+    return re.search("ALTER TABLE .*;", outcome["error"])[0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("integer", "bigint"),
+        ("integer", "numeric(12,2)"),
+        ("integer", "double precision"),
+        ("numeric(9,2)", "numeric(12,4)"),
+        ("numeric(9,2)", "numeric"),
+        ("bigint", "text"),
+    ],
+)
+def test_a_safe_widening_is_applied(project, api, old, new):
+    retype(project, api, old, new, 0)
+    assert type_of(project) == new
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("bigint", "integer"),
+        ("bigint", "double precision"),
+        ("numeric(9,2)", "numeric(9,4)"),
+        ("numeric", "numeric(30,10)"),
+        ("text", "bigint"),
+    ],
+)
+def test_a_change_that_could_lose_data_is_refused_with_sql_that_works(project, api, old, new):
+    outcome = retype(project, api, old, new, 78)
+    assert type_of(project) == old
+    project.sql(advised_sql(outcome))
+    project.replay(outcome["batch"])
+    assert type_of(project) == new
+
+
+@pytest.mark.parametrize("table", [{"key": ["id", "v"]}, {"mode": "history"}])
+def test_another_key_or_mode_is_refused_with_sql_that_works(project, api, table):
+    api.serve([{"id": 1, "v": 1}])
+    project.pipeline({"v": "integer"})
+    project.run()
+    project.pipeline({"v": "integer"}, **table)
+    project.sql(advised_sql(project.run(code=78)))
+    api.serve([{"id": 1, "v": 2}])
+    project.run()
+    assert project.rows("id, v", "2") == [(1, 1), (1, 2)]
+    if "mode" in table:
+        assert project.rows("valid_from IS NOT NULL, valid_to IS NULL", "v") == [(True, False), (True, True)]
+
+
+def test_a_column_that_leaves_the_file_keeps_its_data(project, api):
+    api.serve([{"id": 1, "v": 12}])
+    project.pipeline({"v": "integer"})
+    project.run()
+    project.pipeline()
+    assert "'v' that the file lacks" in project.run()["warnings"][0]
+    project.pipeline(key=[])
+    assert 'DROP COLUMN "v"' in project.run(code=78)["error"]
+    assert project.rows("v") == [12]
+
+
+def test_a_view_in_the_way_of_a_widening_is_named(project, api):
+    api.serve(numbered(1))
+    project.pipeline({"id": "integer"})
+    project.run()
+    project.sql("CREATE VIEW shop.seen AS SELECT id FROM shop.items")
+    project.pipeline()
+    assert "shop.seen" in project.run(code=78)["error"]
+
+
+@pytest.mark.parametrize("mode", ["merge", "history", "replace", "append"])
+def test_odd_names_and_values_stay_names_and_text(project, api, mode):
+    names, text = (
+        ["order", "user", "Größe", 'a"b', "100%s", "{x}", "a.b", "key", "place"],
+        "'); drop table x; --",
+    )
+    columns = dict.fromkeys(names, "text")
+    table = {"name": 'My Shop.select "1"', "key": names, "mode": mode, "columns": columns | {"n": "integer"}}
+    project.write("pipelines/items.yml", {"source": {"url": api.url}, "table": table})
+    project.suite({"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "a.b"}})
+    api.serve([dict.fromkeys(names, text)])
+    project.run()
+    project.run()
+    [(row,)] = project.sql('SELECT to_jsonb(t) FROM "My Shop"."select ""1""" AS t')
+    assert row.items() >= dict.fromkeys(names, text).items()
+
+
+def test_a_new_field_and_a_lost_one_are_each_reported_once(project, api):
+    project.pipeline({"city": {"type": "text", "from": "address.city"}, "v": "text"})
+    api.serve([{"id": 1, "v": "a", "unused": 1, "address": {"city": "Oslo"}}])
+    assert project.run()["warnings"] == []
+    api.serve([{"id": 1, "vat": 1, "address": {"city": None, "zip": "1"}}])
+    new, lost = project.run()["warnings"]
+    assert new.endswith(": 'vat', 'address.zip'.")
+    assert lost.endswith(": 'v'.")
+    assert project.run()["warnings"] == []
+
+
+def test_a_rare_field_is_not_reported_lost_by_a_small_batch(project, api):
+    project.pipeline({"v": "text"})
+    api.serve([*numbered(9), {"id": 10, "v": "rare"}])
+    project.run()
+    api.serve(numbered(3))
+    assert project.run()["warnings"] == []
+    api.serve(numbered(100))
+    assert "'v'" in project.run()["warnings"][0]
