@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from psycopg import sql
 
+from tests.browser import browser, tab  # noqa: F401
 from tests.fake_api import running_api
 from tests.project import Project
 from tidegate.sandbox.postgres import connect, running_postgres

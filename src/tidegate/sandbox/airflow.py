@@ -109,6 +109,7 @@ class Airflow:
             **{f"AIRFLOW__{name}": str(value) for name, value in settings.items()},
             **{f"AIRFLOW_CONN_{name.upper()}": json.dumps(each) for name, each in self.connections.items()},
             "AIRFLOW_HOME": str(self.home),
+            "TIDEGATE_UI_URL": self.url,
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
             "AWS_EC2_METADATA_DISABLED": "true",

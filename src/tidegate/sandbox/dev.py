@@ -53,6 +53,7 @@ def _announce(stack: Stack, connections: Path, console: Console) -> None:
     facts.columns[0].style = "bold"
     facts.add_row("Airflow", stack.airflow.url)
     facts.add_row("Log in", f"{LOGIN} / {stack.airflow.password}")
+    facts.add_row("Inbox", stack.inbox.url)
     facts.add_row(
         "Warehouse", "postgresql://{login}@{host}:{port}/{schema}".format(**stack.postgres.connection)
     )

@@ -1,4 +1,4 @@
-"""The local stack: Postgres, an S3 server, the sample shop and Airflow's database, kept in one folder."""
+"""The local stack: Postgres, an S3 server, the sample shop, the inbox and Airflow's database."""
 
 import fcntl
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tidegate.errors import BadConfig
 from tidegate.sandbox.airflow import Airflow
+from tidegate.sandbox.inbox import Inbox, running_inbox
 from tidegate.sandbox.postgres import Postgres, running_postgres
 from tidegate.sandbox.process import stop_leftovers
 from tidegate.sandbox.s3 import S3, running_s3
@@ -20,6 +21,7 @@ class Stack:
     postgres: Postgres
     s3: S3
     shop: ShopServer
+    inbox: Inbox
     airflow: Airflow
 
 
@@ -49,12 +51,18 @@ def claimed_folder(project: Path, target: str) -> Iterator[Path]:
 
 @contextmanager
 def running_stack(project: Path, folder: Path, airflow_port: int) -> Iterator[Stack]:
-    with running_postgres(folder) as postgres, running_s3(folder) as s3, running_shop() as shop:
+    with (
+        running_postgres(folder) as postgres,
+        running_s3(folder) as s3,
+        running_shop() as shop,
+        running_inbox() as inbox,
+    ):
         connections = {
             "warehouse": postgres.connection,
             "lake": s3.create_buckets(),
             "shop_api": shop.connection,
+            **inbox.connections,
         }
         airflow = Airflow(project, folder, postgres.create_database("airflow"), connections, airflow_port)
         airflow.migrate()
-        yield Stack(postgres, s3, shop, airflow)
+        yield Stack(postgres, s3, shop, inbox, airflow)
