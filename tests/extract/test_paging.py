@@ -243,7 +243,7 @@ def test_json_lines_gzip_and_a_bom_give_the_same_rows(project, api, reply, sourc
 def test_a_sign_of_more_pages_is_reported_where_there_is_no_paging(project, api):
     api.serve({"data": numbered(1), "has_more": True})
     project.pipeline(source={"records": "data"})
-    assert "Only one page was read" in project.run()["warnings"][0]
+    assert "only one page was read" in project.run()["warnings"][0]
 
 
 def test_parameters_are_sent_as_they_were_typed(project, api):

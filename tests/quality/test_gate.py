@@ -28,7 +28,7 @@ def judge(gate, kind, values, name, kwargs):
     columns = {"v": pa.chunked_array([array]), "w": pa.chunked_array([array[::-1]])}
     column = "" if "column" in kwargs or "table" in name else "column: v, "
     expectation = documents.parse(Expectation, f"{{type: expect_{name}, kwargs: {{{column}{kwargs}}}}}", "dq")
-    return gate.judge(expectation, Rows(table, len(array), columns.__getitem__))
+    return gate.judge(expectation, Rows(table, len(array), columns.__getitem__))[0]
 
 
 BETWEEN, IN_SET = "column_values_to_be_between", "column_values_to_be_in_set"
@@ -159,3 +159,30 @@ def test_a_mistake_in_a_suite_is_a_configuration_error(project, api, expectation
     for message in (project.run(code=78)["error"], project.tidegate("check", code=78).log):
         assert message.startswith("dq/items.yml")
         assert cause in message
+
+
+def test_each_batch_gets_data_docs_in_which_the_sources_text_stays_text(project, api):
+    api.serve([{"id": 1, "v": "<script>alert(1)</script> $x", "n": 12345678901234567891}])
+    project.pipeline({"v": "text", "n": "numeric"})
+    project.suite(
+        {"type": "expect_column_values_to_be_in_set", "kwargs": {"column": "v", "value_set": ["a"]}},
+        {
+            "type": "expect_column_most_common_value_to_be_in_set",
+            "kwargs": {"column": "v", "value_set": ["a"]},
+        },
+        {"type": "expect_column_max_to_be_between", "kwargs": {"column": "n", "max_value": 77}},
+    )
+    batch = project.run(code=65)["batch"]
+    page = project.objects("reports")[f"items/{batch}/report.html"].decode()
+    assert page.count("&lt;script&gt;alert(1)") == 2
+    assert [text for text in ("12345678901234567891", "77", batch) if text not in page] == []
+    assert [text for text in ("<script", "http://", "https://") if text in page] == []
+
+
+def test_a_batch_far_from_the_usual_size_is_stopped(project, api):
+    project.pipeline()
+    project.write("dq/items.yml", "volume: {min_ratio: 0.5, max_ratio: 2}")
+    for size, code in [(100, 0), (1, 0), (10, 0), (4, 65), (21, 65), (20, 0)]:
+        api.serve(numbered(size))
+        outcome = project.run(code=code)
+        assert ("median of the last 3 batches is 10 rows" in outcome.log) == bool(code)

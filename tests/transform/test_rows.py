@@ -32,7 +32,7 @@ def test_a_nul_and_a_lone_surrogate_are_mended_and_counted(project, api):
         (3, "\\u0000 😀 \ufffd", None),
     ]
     assert outcome["mended"] == 4
-    assert "U+FFFD: 4" in outcome["warnings"][0]
+    assert "U+FFFD in 4 values" in outcome["warnings"][0]
 
 
 def test_a_key_is_never_mended_null_or_too_long(project, api):

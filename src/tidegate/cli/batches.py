@@ -39,26 +39,13 @@ def extract(name: str, options: Options) -> Steps:
     return {"extract": lambda batch: stage.extract(batch, definition, options)}
 
 
-def transform(batch: Batch) -> Summary:
-    from tidegate.transform import stage
+def transform() -> Steps:
+    def step(batch: Batch) -> Summary:
+        from tidegate.transform import stage
 
-    return stage.transform(batch)
+        return stage.transform(batch)
 
-
-def validate(batch: Batch) -> Summary:
-    from tidegate.quality import stage
-
-    return stage.validate(batch)
-
-
-def load(batch: Batch, *, again: bool = False) -> Summary:
-    from tidegate.load import stage
-
-    return stage.load(batch, again=again)
-
-
-def run(name: str, options: Options) -> Steps:
-    return extract(name, options) | {"transform": transform, "validate": validate, "load": load}
+    return {"transform": step}
 
 
 def retransform(name: str, accepted_by: str | None) -> Steps:
@@ -73,11 +60,27 @@ def retransform(name: str, accepted_by: str | None) -> Steps:
     return {"transform": step}
 
 
+def validate() -> Steps:
+    from tidegate.quality import stage
+
+    return {"validate": stage.validate}
+
+
+def load(*, again: bool = False) -> Steps:
+    def step(batch: Batch) -> Summary:
+        from tidegate.load import stage
+
+        return stage.load(batch, again=again)
+
+    return {"load": step}
+
+
+def run(name: str, options: Options) -> Steps:
+    return extract(name, options) | transform() | validate() | load()
+
+
 def replay(name: str, accepted_by: str | None) -> Steps:
-    return retransform(name, accepted_by) | {
-        "validate": validate,
-        "load": lambda batch: load(batch, again=True),
-    }
+    return retransform(name, accepted_by) | validate() | load(again=True)
 
 
 def execute(name: str, batch_id: str, first: Stage, prepare: Callable[[], Steps]) -> tuple[Summary, int]:

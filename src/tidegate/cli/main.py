@@ -4,6 +4,7 @@ import gc
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from types import FrameType
@@ -112,11 +113,20 @@ def extract(
 
 
 @app.command(epilog="Example: tidegate transform orders --batch b1")
-def transform(name: Name, batch: BatchId, as_json: AsJson = False, summary_file: SummaryFile = None) -> None:
+def transform(
+    name: Name,
+    batch: BatchId,
+    again: Annotated[bool, Option("--again", help="Do it anew, by today's files, as a replay does.")] = False,
+    accept_rejects: AcceptRejects = None,
+    as_json: AsJson = False,
+    summary_file: SummaryFile = None,
+) -> None:
     """Type a batch's raw pages into rows and rejects."""
     from tidegate.cli import batches
 
-    _execute(name, batch, "transform", lambda: {"transform": batches.transform}, as_json, summary_file)
+    anew = again or accept_rejects
+    prepare = partial(batches.retransform, name, accept_rejects) if anew else batches.transform
+    _execute(name, batch, "transform", prepare, as_json, summary_file)
 
 
 @app.command(epilog="Example: tidegate validate orders --batch b1")
@@ -124,15 +134,23 @@ def validate(name: Name, batch: BatchId, as_json: AsJson = False, summary_file: 
     """Judge a batch's rows by the pipeline's suite."""
     from tidegate.cli import batches
 
-    _execute(name, batch, "validate", lambda: {"validate": batches.validate}, as_json, summary_file)
+    _execute(name, batch, "validate", batches.validate, as_json, summary_file)
 
 
 @app.command(epilog="Example: tidegate load orders --batch b1")
-def load(name: Name, batch: BatchId, as_json: AsJson = False, summary_file: SummaryFile = None) -> None:
+def load(
+    name: Name,
+    batch: BatchId,
+    again: Annotated[
+        bool, Option("--again", help="Write it even if it was published, as a replay does.")
+    ] = False,
+    as_json: AsJson = False,
+    summary_file: SummaryFile = None,
+) -> None:
     """Publish a batch that passed the gate."""
     from tidegate.cli import batches
 
-    _execute(name, batch, "load", lambda: {"load": batches.load}, as_json, summary_file)
+    _execute(name, batch, "load", partial(batches.load, again=again), as_json, summary_file)
 
 
 @app.command(epilog="Example: tidegate replay orders --batch b1")
@@ -160,6 +178,22 @@ def rejects(
     from tidegate.cli.rejects import show_rejects
 
     show_rejects(name, batch, limit, as_json=as_json)
+
+
+@app.command()
+def status(as_json: AsJson = False) -> None:
+    """Show each table's freshness, its last run and its open incidents."""
+    from tidegate.cli.status import show_status
+
+    show_status(as_json=as_json)
+
+
+@app.command()
+def watchdog() -> None:
+    """Check each pipeline's promises and Airflow's health once, and send the alerts that are due."""
+    from tidegate.cli.watchdog import run_watchdog
+
+    run_watchdog()
 
 
 @app.command()

@@ -63,7 +63,7 @@ class Reading:
                 and step.progress.is_done
                 and (doubt := _doubt(listing.endpoint, step.page))
             ):
-                self.warnings.append(f"Only one page was read, though {doubt}. Check `pagination`.")
+                self.warnings.append(f"Paging: only one page was read, though {doubt}. Check `pagination`.")
 
     def _last_saved_step(self, endpoint: Endpoint) -> Step:
         checkpoint = self._landing.checkpoint
@@ -84,7 +84,7 @@ class Reading:
         while pending:
             self._land_child(*pending.popleft())
         if gone := self._landing.checkpoint.parents_gone:
-            self.warnings.append(f"{gone:,} parent records were gone when their children were requested.")
+            self.warnings.append(f"Paging: {gone:,} parent records were gone when asked for their children.")
 
     def _land_child(self, record: str, fetch: Future[list[Page] | None]) -> None:
         pages, before = fetch.result(), self._landing.checkpoint

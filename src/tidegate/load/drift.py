@@ -37,8 +37,8 @@ def report_drift(session: Session, pipeline: Pipeline, shares: dict[str, float],
         [pipeline.name, Jsonb(known | blended | dict.fromkeys(gone, 0))],
     )
     reports = [
-        (new, "The API sends new fields, which no column takes: {}."),
-        (gone, "No record has these declared fields, so their columns are null: {}."),
+        (new, "Fields: the API sends new fields, which no column takes: {}."),
+        (gone, "Fields: no record has these declared fields, so their columns are null: {}."),
     ]
     return [report.format(_named(fields)) for fields, report in reports if fields]
 

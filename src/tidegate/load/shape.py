@@ -60,7 +60,7 @@ def shape_table(session: Session, pipeline: Pipeline) -> Shape:
         _alter(session, pipeline, changes)
     index_table(session, pipeline)
     warnings = [
-        f"{table.name} has a column '{column}' that the file lacks. It is kept, and not updated."
+        f"Columns: {table.name} has a column '{column}' that the file lacks. It is kept as it is."
         for column in extra
     ]
     added = [column for column in wanted if column not in existing]

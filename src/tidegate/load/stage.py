@@ -25,7 +25,7 @@ def load(batch: Batch, *, again: bool = False) -> Summary:
     if verdict.digest != digest(staged):
         raise BadData(f"The verdict on batch {batch.id} is for other data. Run `tidegate validate` again.")
     if not verdict.passed:
-        raise BadData(f"Batch {batch.id} did not pass the gate: {'. '.join(verdict.failures('critical'))}.")
+        raise BadData(f"Batch {batch.id} did not pass the gate: {verdict.cause}")
     pipeline = staged.plan.definition.pipeline()
     file = batch.staged_file(staged.rows_file)
     with batch.warehouse.session() as session:
@@ -34,7 +34,7 @@ def load(batch: Batch, *, again: bool = False) -> Summary:
             return done
         with incoming(batch.warehouse, session, pipeline.table, file) as rows, session.transaction():
             summary = _write(session, batch, pipeline, staged, rows)
-            summary = replace(summary, warnings=summary.warnings + verdict.failures("warning"))
+            summary = replace(summary, warnings=summary.warnings + verdict.warnings)
             runs.record_success(
                 session, summary, staged.plan, digest=verdict.digest, accepted_by=staged.accepted_by
             )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -24,6 +25,7 @@ _READS_TYPE = re.compile("_type")
 _ADDS = re.compile("_(sum|mean|median)_")
 _IS_STATISTICAL = re.compile("stdev|z_score|quantile|outlier|divergence|_test_")
 _BOUNDS_ARE_VALUES = re.compile("_(values|min|max|sum|mean|median)_to_be_between")
+_OBSERVES_VALUES = re.compile("_(min|max|sum|mean|median)_to_be|common_value|distinct_values")
 _SETS = ("value_set", "value_pairs_set", "sum_total")
 
 
@@ -78,13 +80,13 @@ def frame_for(expectation: Expectation, rows: Rows) -> Frame:
         data |= {name: _series(columns[name], rows.read(name)) for name in names}
         values = _typed_values(values, [columns[name] for name in names])
 
-    kwargs = _each(expectation.kwargs | values, lambda one: float(one) if isinstance(one, Decimal) else one)
-    decode = (
-        encoding.decode
-        if _BOUNDS_ARE_VALUES.search(expectation.type) or "common" in expectation.type
-        else str
-    )
-    return Frame(pd.DataFrame(data, copy=False), kwargs, decode)
+    observes_values = _OBSERVES_VALUES.search(expectation.type)
+    decode = partial(_each, change=encoding.decode if observes_values else lambda one: one)
+    return Frame(pd.DataFrame(data, copy=False), plain_kwargs(expectation.kwargs | values), decode)
+
+
+def plain_kwargs(kwargs: dict[str, Any]) -> Any:
+    return _each(kwargs, lambda one: float(one) if isinstance(one, Decimal) else one)
 
 
 def _series(column: Column, array: pa.ChunkedArray) -> pd.Series:

@@ -10,13 +10,13 @@ from typing import Any
 import pyarrow as pa
 
 from tidegate.quality.frames import Frame, Rows, frame_for
+from tidegate.quality.results import describe, restore
 from tidegate.spec.base import Mistake, suggest
 from tidegate.spec.suite import Expectation, Suite
 from tidegate.spec.table import Table
 from tidegate.stores.manifests import Finding
 from tidegate.stores.staged_rows import arrow_type
 
-_EXAMPLES = 3
 _SAMPLES = {
     "boolean": True,
     "text[]": ["a"],
@@ -49,48 +49,48 @@ class Gate:
     def mistakes(self, suite: Suite, table: Table) -> list[Mistake]:
         """The expectations that GX cannot run, found by trying each on a made-up row."""
         found, rows = [], Rows(table, 1, lambda name: _sample(table, name))
-        known = self._registry.list_registered_expectation_implementations()
         for index, expectation in enumerate(suite.expectations):
-            if expectation.type not in known:
-                hint = suggest(expectation.type, known).partition("Use one of")[0] or "See GX's gallery."
-                found.append(
-                    Mistake(f"GX has no '{expectation.type}'. {hint}", "expectations", index, "type")
-                )
-                continue
             try:
                 self._run(expectation, rows)
             except Unjudged as error:
-                found.append(Mistake(f"{expectation.type}: {error}.", "expectations", index, "kwargs"))
+                found.append(Mistake(f"{expectation.type}: {error}", "expectations", index))
         return found
 
-    def judge(self, expectation: Expectation, rows: Rows) -> Finding:
+    def judge(self, expectation: Expectation, rows: Rows) -> tuple[Finding, Any]:
+        """The finding, and GX's own result where it reached one."""
         try:
             frame, result = self._run(expectation, rows)
+            restore(result, expectation, rows, frame)
             success = bool(result.success)
-            detail = "" if success else _detail(expectation, rows, frame, result.result)
+            detail = "" if success else describe(result.result, expectation, rows)
         except Unjudged as error:
-            success, detail = False, f"GX could not judge it: {error}"
-        return Finding(
+            result, success, detail = None, False, f"GX could not judge it: {error}".rstrip(".")
+        finding = Finding(
             type=expectation.type,
             columns=expectation.columns,
             severity=expectation.severity,
             success=success,
             detail=detail,
         )
+        return finding, result
 
     def _run(self, expectation: Expectation, rows: Rows) -> tuple[Frame, Any]:
+        known = self._registry.list_registered_expectation_implementations()
+        if expectation.type not in known:
+            hint = suggest(expectation.type, known).partition("Use one of")[0] or "See its gallery."
+            raise Unjudged(f"GX has no such expectation. {hint}")
         kind = self._registry.get_expectation_impl(expectation.type)
         if unknown := [name for name in expectation.kwargs if name not in kind.__fields__]:
-            raise Unjudged(f"it takes no '{unknown[0]}'. {suggest(unknown[0], kind.__fields__)}".rstrip("."))
+            raise Unjudged(f"it takes no '{unknown[0]}'. {suggest(unknown[0], kind.__fields__)}")
         with warnings.catch_warnings(action="ignore"):
             try:
                 frame = frame_for(expectation, rows)
                 batch = self._batches.get_batch({"dataframe": frame.data})
                 result = batch.validate(kind(**frame.kwargs), result_format="SUMMARY")
             except Exception as error:  # noqa: BLE001 - GX's errors have no base class in common
-                raise Unjudged(_reason(error)) from None
+                raise Unjudged(f"{_reason(error)}.") from None
         if not result.success and not result.result:
-            raise Unjudged(_raised(result.to_json_dict()["exception_info"]))
+            raise Unjudged(f"{_raised(result.to_json_dict()['exception_info'])}.")
         return frame, result
 
 
@@ -113,38 +113,3 @@ def _raised(info: dict[str, Any]) -> str:
     if message.startswith("No provider found"):
         return "GX runs it only in SQL, and the gate judges rows before they reach Postgres"
     return message
-
-
-def _detail(expectation: Expectation, rows: Rows, frame: Frame, result: dict[str, Any]) -> str:
-    shown = {key: value for key, value in expectation.kwargs.items() if not key.startswith("column")}
-    wanted = ", ".join(f"{key}={_short(value)}" for key, value in shown.items())
-    if indexes := result.get("partial_unexpected_index_list"):
-        names = dict.fromkeys([*rows.table.key, *expectation.columns])
-        picked = {name: rows.read(name).take(indexes[:_EXAMPLES]).to_pylist() for name in names}
-        examples = (
-            ", ".join(map("{}={}".format, names, map(_short, row)))
-            for row in zip(*picked.values(), strict=True)
-        )
-        share = f"{result['unexpected_count']:,} of {result['element_count']:,}"
-        found = f"{share} rows fail, such as ({'), ('.join(examples)})"
-    elif (observed := result.get("observed_value")) is not None:
-        found = (
-            f"observed {_short(observed if isinstance(observed, list | dict) else frame.decode(observed))}"
-        )
-    elif count := result.get("unexpected_count") or result.get("missing_count"):
-        found = f"{count:,} values are {'unexpected' if result.get('unexpected_count') else 'missing'}"
-    else:
-        found = "not met"
-    return f"{found}; expected {wanted}" if wanted else found
-
-
-def _short(value: Any) -> str:
-    text = (
-        f"[{', '.join(map(str, value))}]"
-        if isinstance(value, list)
-        else "null"
-        if value is None
-        else str(value)
-    )
-    text = text if text.isprintable() else repr(text)
-    return text if len(text) <= 80 else f"{text[:79]}…"

@@ -42,7 +42,7 @@ def keeping_order(columns: list[pa.ChunkedArray], bounds: list[Decimal]) -> Enco
     ordered = sorted({one for column in values for one in column if one is not None}.union(bounds))
     ranks: dict[Decimal | None, float] = {value: float(rank) for rank, value in enumerate(ordered)}
     encoded = [np.array([ranks.get(one, np.nan) for one in column], float) for column in values]
-    return Encoding(encoded, ranks.__getitem__, lambda rank: ordered[int(rank)])
+    return Encoding(encoded, ranks.__getitem__, lambda rank: str(ordered[int(rank)]))
 
 
 def keeping_sums(columns: list[pa.ChunkedArray]) -> Encoding:

@@ -2,10 +2,14 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from tidegate.errors import BadConfig, BadData
+from tidegate.quality.volume import volume_expectation
 from tidegate.spec import documents
+from tidegate.spec.suite import Expectation
 from tidegate.stores.batch import Batch, digest
-from tidegate.stores.manifests import Finding, Staged, Verdict
+from tidegate.stores.manifests import REPORT, Staged, Verdict
 from tidegate.stores.summary import Summary
 
 
@@ -13,13 +17,11 @@ def validate(batch: Batch) -> Summary:
     staged = batch.require(Staged, "transform")
     verdict = batch.read(Verdict)
     if not verdict or verdict.digest != digest(staged):
-        findings = _judge(batch, staged)
-        passed = all(finding.success or finding.severity == "warning" for finding in findings)
-        batch.write(verdict := Verdict(digest=digest(staged), passed=passed, findings=findings))
-    summary = staged.summary(batch.id, "validate", verdict.failures("warning"))
+        batch.write(verdict := _verdict(batch, staged))
+    summary = staged.summary(batch.id, "validate", verdict.warnings)
     if not verdict.passed:
         raise BadData(
-            f"The quality gate stopped the batch: {'. '.join(verdict.failures('critical'))}.",
+            f"The quality gate stopped the batch: {verdict.cause}",
             extracted=summary.extracted,
             rejected=summary.rejected,
             duplicates=summary.duplicates,
@@ -27,22 +29,36 @@ def validate(batch: Batch) -> Summary:
     return summary
 
 
-def _judge(batch: Batch, staged: Staged) -> list[Finding]:
+def _verdict(batch: Batch, staged: Staged) -> Verdict:
     definition = staged.plan.definition
     suite, table = definition.suite(), definition.pipeline().table
-    if not suite.expectations:
-        return []
+    # With no rows, a mean or a minimum fails for want of values, which says nothing about the data.
+    checks: list[tuple[str, Expectation]] = [
+        ("Expectation", one) for one in suite.expectations if staged.rows or not one.columns
+    ]
+    if suite.volume and (volume := volume_expectation(batch, staged.plan, suite.volume)):
+        checks.append(("Volume", volume))
+    if not checks:
+        return Verdict(digest=digest(staged), passed=True, findings=[])
+
     # These take seconds to import, which a pipeline with no suite is spared.
     import pyarrow.parquet as pq
 
     from tidegate.quality.frames import Rows
     from tidegate.quality.gate import Gate
+    from tidegate.quality.report import render_report
     from tidegate.stores.staged_rows import read_column
 
     gate = Gate()
-    if mistakes := gate.mistakes(suite, table):
-        raise BadConfig(documents.report(mistakes, f"dq/{definition.name}.yml"))
     with pq.ParquetFile(batch.staged_file(staged.rows_file)) as file:
         rows = Rows(table, staged.rows, partial(read_column, file))
-        # With no rows, a mean or a minimum fails for want of values, which says nothing about the data.
-        return [gate.judge(one, rows) for one in suite.expectations if staged.rows or not one.columns]
+        judged = [gate.judge(expectation, rows) for _, expectation in checks]
+    if any(result is None for _, result in judged) and (mistakes := gate.mistakes(suite, table)):
+        raise BadConfig(documents.report(mistakes, f"dq/{definition.name}.yml"))
+    findings = [
+        replace(finding, label=label) for (label, _), (finding, _) in zip(checks, judged, strict=True)
+    ]
+    passed = all(finding.success or finding.severity == "warning" for finding in findings)
+    if results := [result for _, result in judged if result is not None]:
+        batch.lake.put("reports", batch.key(REPORT), render_report(batch.pipeline, batch.id, results, passed))
+    return Verdict(digest=digest(staged), passed=passed, findings=findings)

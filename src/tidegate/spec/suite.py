@@ -7,13 +7,15 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from tidegate.spec.base import Mistake, Model, suggest
 
+Severity = Literal["critical", "warning"]
+
 
 class Expectation(Model):
     type: str
     """The expectation's name in GX, such as expect_column_values_to_not_be_null."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
     """Its arguments, as GX documents them."""
-    severity: Literal["critical", "warning"] = "critical"
+    severity: Severity = "critical"
     """A critical failure stops the batch. A warning lets it load, and is reported."""
     description: str = ""
     """Why it matters."""
@@ -45,5 +47,19 @@ class Expectation(Model):
         return self
 
 
+class Volume(Model):
+    min_ratio: float = Field(0.5, ge=0, le=1)
+    """The fewest rows that a batch may have, as a multiple of the median of recent batches."""
+    max_ratio: float | None = Field(None, ge=1)
+    """The most rows, likewise. Left out: no limit."""
+    batches: int = Field(10, ge=3, le=1000)
+    """How many recent batches count."""
+    severity: Severity = "critical"
+    """As for an expectation."""
+
+
 class Suite(Model):
     expectations: tuple[Expectation, ...] = ()
+    """What the rows must meet."""
+    volume: Volume | None = None
+    """How far a batch's size may stray from that of recent ones."""

@@ -11,6 +11,8 @@ from tidegate.spec.window import Window
 from tidegate.stores.summary import Stage, Status, Summary
 
 FORMAT = 1
+REPORT = "report.html"
+"""A batch's Data Docs, beside its verdict."""
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -91,6 +93,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     severity: str
     success: bool
     detail: str = ""
+    label: str = "Expectation"
 
     def __str__(self) -> str:
         subject = f" on {', '.join(self.columns)}" if self.columns else ""
@@ -105,5 +108,12 @@ class Verdict(Manifest, frozen=True, kw_only=True):
     passed: bool
     findings: list[Finding]
 
-    def failures(self, severity: str) -> list[str]:
-        return [str(one) for one in self.findings if not one.success and one.severity == severity]
+    @property
+    def cause(self) -> str:
+        return " ".join(f"{one}." for one in self.findings if not one.success and one.severity == "critical")
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"{one.label}: {one}." for one in self.findings if not one.success and one.severity == "warning"
+        ]

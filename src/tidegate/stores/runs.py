@@ -75,6 +75,16 @@ def last_loaded(session: Session, pipeline: Pipeline) -> str | None:
     return row[0] if row else None
 
 
+def recent_sizes(session: Session, plan: Plan, count: int) -> list[int]:
+    """The rows in the batches before this one that were of its kind: complete reads, or incremental ones."""
+    query = (
+        f"SELECT loaded FROM tidegate.runs WHERE {_SUCCEEDED} AND status = 'loaded' AND NOT backfill"
+        " AND complete = %(complete)s AND started_at < %(before)s ORDER BY started_at DESC LIMIT %(count)s"
+    )
+    given = {"complete": plan.complete, "before": plan.started_at, "count": count}
+    return [size for (size,) in session.execute(query, _of(plan.definition.pipeline()) | given)]
+
+
 def has_complete_read(session: Session, pipeline: Pipeline, since: datetime) -> bool:
     query = f"SELECT FROM tidegate.runs WHERE {_SUCCEEDED} AND complete AND started_at > %(since)s LIMIT 1"
     return bool(session.execute(query, _of(pipeline) | {"since": since}).rowcount)

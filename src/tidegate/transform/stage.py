@@ -133,13 +133,13 @@ def _type(batch: Batch, raw: Raw, pipeline: Pipeline, rows_file: Path, rejects_f
 
 def _rejects(tally: _Tally, file: Path) -> str:
     examples = "; ".join(map(str, islice(rejects.read_file(file), 3)))
-    return f"Rejected {tally.rejected:,} of {tally.rows + tally.rejected:,} records, such as {examples}"
+    return f"{tally.rejected:,} of {tally.rows + tally.rejected:,} records were rejected, such as {examples}"
 
 
 def _warnings(tally: _Tally, rejects_file: Path, plan: Plan) -> list[str]:
-    warnings = [f"{_rejects(tally, rejects_file)}."] if tally.rejected else []
+    warnings = [f"Rejects: {_rejects(tally, rejects_file)}."] if tally.rejected else []
     if tally.mended:
-        warnings.append(f"Values in which a NUL or a lone surrogate became U+FFFD: {tally.mended:,}.")
+        warnings.append(f"Mended: a NUL or a lone surrogate became U+FFFD in {tally.mended:,} values.")
     if tally.outside:
         log.info("Left out %s records that lie outside the window %s.", f"{tally.outside:,}", plan.window)
     return warnings

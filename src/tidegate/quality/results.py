@@ -1,0 +1,55 @@
+"""GX's results, in the terms of the table and in plain words."""
+
+from collections import Counter
+from typing import Any
+
+from tidegate.quality.frames import Frame, Rows, plain_kwargs
+from tidegate.spec.suite import Expectation
+
+_EXAMPLES = 3
+
+
+def restore(result: Any, expectation: Expectation, rows: Rows, frame: Frame) -> None:
+    """Put the suite's own arguments and the rows' own values back, where GX was given stand-ins."""
+    result.expectation_config.kwargs |= plain_kwargs(expectation.kwargs)
+    found = result.result
+    if (observed := found.get("observed_value")) is not None:
+        found["observed_value"] = frame.decode(observed)
+    if indexes := found.get("partial_unexpected_index_list"):
+        values = [", ".join(map(_short, row)) for row in _pick(rows, expectation.columns, indexes)]
+        found["partial_unexpected_list"] = values
+        found["partial_unexpected_counts"] = [
+            {"value": one, "count": n} for one, n in Counter(values).items()
+        ]
+    elif values := found.get("partial_unexpected_list"):
+        found["partial_unexpected_list"] = frame.decode(values)
+
+
+def describe(found: dict[str, Any], expectation: Expectation, rows: Rows) -> str:
+    if indexes := found.get("partial_unexpected_index_list"):
+        names = list(dict.fromkeys([*rows.table.key, *expectation.columns]))
+        picked = _pick(rows, names, indexes[:_EXAMPLES])
+        examples = "), (".join(", ".join(map("{}={}".format, names, map(_short, row))) for row in picked)
+        seen = f"{found['unexpected_count']:,} of {found['element_count']:,} rows fail, such as ({examples})"
+    elif (observed := found.get("observed_value")) is not None:
+        seen = f"observed {_short(observed)}"
+    elif unexpected := found.get("partial_unexpected_list"):
+        seen = f"found {_short(unexpected)}"
+    else:
+        seen = "not met"
+    shown = {key: value for key, value in expectation.kwargs.items() if not key.startswith("column")}
+    wanted = ", ".join(f"{key}={_short(value)}" for key, value in shown.items())
+    why = expectation.description.rstrip(". ")
+    return seen + (f"; expected {wanted}" if wanted else "") + (f". {why}" if why else "")
+
+
+def _pick(rows: Rows, names: list[str], indexes: list[int]) -> list[tuple[Any, ...]]:
+    return list(zip(*(rows.read(name).take(indexes).to_pylist() for name in names), strict=True))
+
+
+def _short(value: Any) -> str:
+    if value is None:
+        return "null"
+    text = f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)
+    text = text if text.isprintable() else repr(text)
+    return text if len(text) <= 80 else f"{text[:79]}…"
