@@ -51,7 +51,13 @@ def test_retry_after_is_honoured(project, api, as_date):
 
 
 @pytest.mark.parametrize(
-    "reply", [Reply(b"", 429, {"Retry-After": 86400}), Reply(b"", 403, {"X-RateLimit-Remaining": 0})]
+    "reply",
+    [
+        Reply(b"", 429, {"Retry-After": 86400}),
+        Reply(b"", 429, {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 2**32}),
+        Reply(b"", 403, {"X-RateLimit-Remaining": 0}),
+        Reply({"message": "You have exceeded a secondary rate limit."}, 403),
+    ],
 )
 def test_a_long_pause_is_left_to_airflow(project, api, reply):
     api.serve(reply)

@@ -131,3 +131,16 @@ def test_a_wrong_connection_is_named_and_not_shown(project, api, change, cause):
     outcome = project.run(code=78)
     assert cause in outcome["error"]
     assert_no_secret(project, outcome)
+
+
+def test_an_oauth2_token_may_go_in_a_header_of_the_apis_own(project, api):
+    api.serve_in_turn({"access_token": "first"}, Reply(status=401), {"access_token": "second"}, numbered(1))
+    project.pipeline(source={"auth": OAUTH | {"header": "X-Token"}})
+    assert project.run()["loaded"] == 1
+    assert [call.headers["X-Token"] for call in api.calls] == [None, "first", None, "second"]
+
+
+def test_a_refusal_that_comes_as_an_empty_list_is_a_refusal(project, api):
+    api.serve(Reply([], headers={"X-Login": "AUTHENTICATED_FAILED"}))
+    project.pipeline(source={"errors": {"refused_if": {"x-login": "FAILED"}}})
+    assert "credentials were refused" in project.run(code=78)["error"]

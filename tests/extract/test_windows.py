@@ -249,3 +249,15 @@ def test_a_row_that_slides_between_two_tries_is_not_missed(project, api):
     api.serve(lambda call: page_of(rows[1:], call, 5))
     project.stages("extract transform validate load", "b1")
     assert project.rows() == list(range(1, 24))
+
+
+def test_bounds_may_stand_inside_a_text(project, api):
+    api.serve([row(1, 10)])
+    source = {"params": {"q": "100% at>={since}"}, "body": {"filters": [{"to": "{until}"}], "pick": "{id}"}}
+    project.pipeline(COLUMNS, source | {"incremental": {"column": "at", "start": at(1)}})
+    project.run()
+    project.run("--until", at(30))
+    project.run()
+    assert api.asked("q") == [f"100% at>={at(minute)}" for minute in (1, 1, 10)]
+    assert api.calls[0].json["filters"][0]["to"] > (datetime.now(UTC) + timedelta(days=300)).isoformat()
+    assert api.calls[1].json == {"filters": [{"to": at(30)}], "pick": "{id}"}

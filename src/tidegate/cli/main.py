@@ -88,9 +88,10 @@ def run(
 ) -> None:
     """Take a new batch through all four stages."""
     from tidegate.cli import batches
+    from tidegate.extract.plan import Options
     from tidegate.stores.batch import new_batch_id
 
-    options = batches.Options(since, until, full_refresh)
+    options = Options(since, until, full_refresh)
     _execute(name, new_batch_id(), "extract", lambda: batches.run(name, options), as_json, summary_file)
 
 
@@ -107,8 +108,9 @@ def extract(
 ) -> None:
     """Land the API's pages in the lake."""
     from tidegate.cli import batches
+    from tidegate.extract.plan import Options
 
-    options = batches.Options(since, until, full_refresh, backfill)
+    options = Options(since, until, full_refresh, backfill)
     _execute(name, batch, "extract", lambda: batches.extract(name, options), as_json, summary_file)
 
 

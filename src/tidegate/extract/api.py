@@ -10,11 +10,11 @@ from requests.utils import parse_header_links
 
 from tidegate.errors import BadConfig, BadData
 from tidegate.extract.addresses import base_url, follow
-from tidegate.extract.client import Client, Passing, Refused, Request, Response
+from tidegate.extract.client import CREDENTIALS_REFUSED, Client, Passing, Refused, Request, Response
 from tidegate.extract.credentials import Credentials
 from tidegate.pages.body import Body, quote
 from tidegate.spec.paths import JsonPath
-from tidegate.spec.source import Endpoint, HttpSource
+from tidegate.spec.source import Endpoint, Errors, HttpSource
 from tidegate.stores.connections import Connection, read_connection
 
 _MAX_REDIRECTS = 5
@@ -88,11 +88,8 @@ class Api:
         )
         lines = endpoint.format == "jsonl" if endpoint.format else said_lines
         body = Body(response.content, lines=lines or response.status == 204)
-        if endpoint.errors and body.value(endpoint.errors.path):
-            report = bytes(body.raw(endpoint.errors.path) or b"")
-            if endpoint.errors.retry_if and endpoint.errors.retry_if.encode() in report:
-                raise Passing(f"it reports {quote(report)}")
-            raise BadData(f"{request} reports an error: {quote(report)}")
+        if endpoint.errors:
+            _check_errors(endpoint.errors, request, response, body)
         records = [] if response.status == 204 else body.records(endpoint.records)
         if records is None:
             said = [endpoint.records, JsonPath(["error"]), JsonPath(["errors"])]
@@ -103,3 +100,14 @@ class Api:
                     f" It sent: {quote(body.content)}"
                 )
         return Page(request, response, body, records or [], self._credentials.unsigned)
+
+
+def _check_errors(errors: Errors, request: Request, response: Response, body: Body) -> None:
+    for name, sign in errors.refused_if.items():
+        if sign in (said := response.headers.get(name, "")):
+            raise BadConfig(f"{request} answered with {name}: {said}. {CREDENTIALS_REFUSED}")
+    if errors.path is not None and body.value(errors.path):
+        report = bytes(body.raw(errors.path) or b"")
+        if errors.retry_if and errors.retry_if.encode() in report:
+            raise Passing(f"it reports {quote(report)}")
+        raise BadData(f"{request} reports an error: {quote(report)}")

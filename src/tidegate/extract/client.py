@@ -30,6 +30,7 @@ T = TypeVar("T")
 MAX_PAGE_BYTES = 256 * 2**20
 MAX_RETRY_AFTER = 600
 _MAX_ERROR_BYTES = 2**16
+CREDENTIALS_REFUSED = "The credentials were refused. Check the connection's secret, and `auth`."
 
 log = logging.getLogger(__name__)
 
@@ -65,10 +66,9 @@ class Refused(BadConfig):
 
     def __init__(self, request: Request, response: Response) -> None:
         self.status = response.status
-        if self.status in (401, 403):
-            fix = "The credentials were refused. Check the connection's secret, and `auth`."
-        else:
-            fix = "Check the path, the parameters and the paging."
+        fix = (
+            CREDENTIALS_REFUSED if self.status in (401, 403) else "Check the path, the parameters and paging."
+        )
         super().__init__(f"{request} {str(response).rstrip('.')}. {fix}")
 
 
@@ -82,7 +82,7 @@ class Client:
         self._adapter = HTTPAdapter(pool_maxsize=source.concurrency)
         with requests.Session() as session:
             found = session.merge_environment_settings(address, {}, None, source.ca_file or True, None)
-        self._verify, self._proxies = found["verify"], found["proxies"]
+        self._verify, self._proxies = found["verify"] or True, found["proxies"]
         self._headers = {
             "User-Agent": f"tidegate/{version('tidegate')}",
             "Accept": "application/json, */*;q=0.5",
@@ -119,11 +119,10 @@ class Client:
         """One exchange. It raises for an answer that is worth a retry, and returns any other."""
         self.pace.wait_for_turn()
         response = self._exchange(request)
-        limited = response.headers.get("X-RateLimit-Remaining") == "0" or "Retry-After" in response.headers
-        if response.status == 403 and limited:
+        if response.status == 403 and (_pause(response) or b"rate limit" in response.content.lower()):
             raise Temporary(f"The API's rate limit is used up: {request} {response}")
         if response.status in (408, 429) or response.status >= 500:
-            if (pause := _retry_after(response)) > MAX_RETRY_AFTER:
+            if (pause := _pause(response)) > MAX_RETRY_AFTER:
                 raise Temporary(f"The API asks for a pause of {pause:.0f} s: {request} {response}")
             self.pace.pause(pause)
             raise Passing(str(response))
@@ -147,8 +146,8 @@ class Client:
             cause = _root(error)
             if isinstance(cause, ssl.SSLCertVerificationError):
                 raise BadConfig(
-                    f"The certificate of {urlsplit(request.url).netloc} is not trusted: {cause.verify_message}."
-                    " If a private CA signed it, name its file in `source.ca_file`."
+                    f"The certificate of {urlsplit(request.url).netloc} is not trusted:"
+                    f" {cause.verify_message}. If a private CA signed it, name its file in `source.ca_file`."
                 ) from None
             raise Passing(f"no whole answer ({cause or type(cause).__name__})") from None
         if len(content) > MAX_PAGE_BYTES:
@@ -172,9 +171,14 @@ def _root(error: BaseException) -> BaseException:
     return error
 
 
-def _retry_after(response: Response) -> float:
-    text = response.headers.get("Retry-After", "0").strip()
+def _pause(response: Response) -> float:
+    """The seconds for which the API asks to be left alone."""
+    headers = response.headers
     try:
+        if "Retry-After" not in headers and headers.get("X-RateLimit-Remaining") == "0":
+            reset = float(headers.get("X-RateLimit-Reset", 1))
+            return max(1, reset - time.time() if reset > 1e9 else reset)  # a moment, or seconds from now
+        text = headers.get("Retry-After", "0").strip()
         return float(text) if text[:1].isdigit() else urllib3.Retry().parse_retry_after(text)
     except (ValueError, urllib3.exceptions.InvalidHeader):
         return 0

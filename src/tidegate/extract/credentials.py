@@ -51,7 +51,7 @@ class Credentials:
             case OAuth2Auth() as auth:
                 with self._lock:
                     self._token = self._token or self._fetch_token(auth)
-                    headers = {"Authorization": f"Bearer {self._token}"}
+                    headers = self._token_header(auth)
             case _:
                 headers = {}
         return replace(request, headers={**request.headers, **headers})
@@ -62,10 +62,15 @@ class Credentials:
 
     def renew(self, refused: Request) -> bool:
         """Drop the token that a request was refused with, and say whether a new one can be had."""
+        if not isinstance(self._auth, OAuth2Auth):
+            return False
         with self._lock:
-            if refused.headers.get("Authorization") == f"Bearer {self._token}":
+            if self._token_header(self._auth).items() <= refused.headers.items():
                 self._token = None
-        return isinstance(self._auth, OAuth2Auth)
+        return True
+
+    def _token_header(self, auth: OAuth2Auth) -> dict[str, str]:
+        return {auth.header: f"{self._token}"} if auth.header else {"Authorization": f"Bearer {self._token}"}
 
     def _fetch_token(self, auth: OAuth2Auth) -> str:
         url = auth.token_url if "://" in auth.token_url else below(self._base, auth.token_url)

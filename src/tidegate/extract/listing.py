@@ -1,6 +1,8 @@
 """One list of records in an API, and the request for each of its pages."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any
 from urllib.parse import quote
 
@@ -10,8 +12,12 @@ from tidegate.extract.api import Api, Page
 from tidegate.extract.client import Request
 from tidegate.spec.paging import Position
 from tidegate.spec.paths import JsonPath
+from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.source import PLACEHOLDER, Endpoint
 from tidegate.stores.batch import encode
+from tidegate.stores.manifests import Plan
+
+_LARGEST = 2**53 - 1  # that any JSON reader takes exactly
 
 
 @dataclass(frozen=True)
@@ -25,16 +31,19 @@ class Listing:
     bounds: dict[str, Any] = field(default_factory=dict)
     """The window's parameters."""
     bounds_place: str | None = None
+    fills: dict[str, Any] = field(default_factory=dict)
+    """The values of {since} and {until}."""
     parent: dict[str, Any] = field(default_factory=dict)
-    """The values of the placeholders, in a child request."""
+    """The parent's fields, in a child request. They stay out of the body, where {id} may be GraphQL."""
 
     def fetch(self, position: Position) -> Page:
         return self.api.fetch(self.endpoint, self._request(position))
 
     def _request(self, position: Position) -> Request:
         endpoint, paginator = self.endpoint, self.endpoint.paginator
-        query = {name: self._filled(value, as_text) for name, value in endpoint.params.items()}
-        body = endpoint.body
+        fills = self.fills | self.parent
+        query = {name: _filled(value, fills, as_text) for name, value in endpoint.params.items()}
+        body = _filled(endpoint.body, self.fills, as_text)
         for place, params in (
             (self.bounds_place, self.bounds),
             (paginator.place, paginator.params(position)),
@@ -44,16 +53,39 @@ class Listing:
                     body = JsonPath.parse(name).put(body, value)
                 else:
                     query[name] = value
-        address = self._filled(endpoint.url or below(self.api.base, endpoint.path), _segment)
+        address = _filled(endpoint.url or below(self.api.base, endpoint.path), fills, _segment)
         url = paginator.url(position) or with_query(address, query)
         if body is None:
             return Request(endpoint.method, url)
         return Request(endpoint.method, url, encode(body), {"Content-Type": "application/json"})
 
-    def _filled(self, text: Any, spell: Any) -> Any:
-        if self.parent and isinstance(text, str):
-            return PLACEHOLDER.sub(lambda match: spell(self.parent[match[1]]), text)
-        return text
+
+def _filled(value: Any, fills: dict[str, Any], spell: Callable[[Any], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _filled(item, fills, spell) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_filled(item, fills, spell) for item in value]
+    if isinstance(value, str):
+        return PLACEHOLDER.sub(lambda found: spell(fills[found[1]]) if found[1] in fills else found[0], value)
+    return value
+
+
+def source_listing(api: Api, pipeline: Pipeline, plan: Plan) -> Listing:
+    source, table, axis = pipeline.source, pipeline.table, pipeline.axis
+    identity = [table.columns[name].path for name in table.key if not table.columns[name].parent]
+    listing = Listing(api, source, identity, must_be_whole=source.takes_since or table.on_missing != "keep")
+    if not axis:
+        return listing
+    since, until = axis.bounds(plan.window)
+    start = None if since is None else axis.spell(since)
+    end = None if until is None else axis.spell(until, is_end=True)
+    named = ((axis.settings.since_param, start), (axis.settings.until_param, end))
+    bounds = {name: value for name, value in named if name and value is not None}
+    # A text cannot leave its end out. An end at the present would hide the rows that change during the read.
+    far = axis.spell(_LARGEST if axis.is_integer else axis.at(plan.started_at + timedelta(days=365)))
+    fills = {"since": start, "until": far if end is None else end}
+    fills = {name: value for name, value in fills.items() if source.mentions(name)}
+    return replace(listing, bounds=bounds, bounds_place=axis.settings.place, fills=fills)
 
 
 def _segment(value: Any) -> str:

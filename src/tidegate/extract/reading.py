@@ -13,7 +13,7 @@ from tidegate.extract.api import Api, Page
 from tidegate.extract.client import Refused, Request, Response
 from tidegate.extract.edges import Edges
 from tidegate.extract.landing import Landing
-from tidegate.extract.listing import Listing
+from tidegate.extract.listing import Listing, source_listing
 from tidegate.extract.recheck import rechecked
 from tidegate.extract.walk import Inline, Progress, Step
 from tidegate.meter import meter
@@ -23,7 +23,6 @@ from tidegate.spec.paths import JsonPath
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.source import Endpoint, Parent
 from tidegate.stores.batch import Batch, encode
-from tidegate.stores.manifests import Plan
 
 
 class Reading:
@@ -32,7 +31,7 @@ class Reading:
         self.warnings: list[str] = []
         self._batch, self._source, self._landing = batch, pipeline.source, landing
         self._api = Api(pipeline.source)
-        self._listing = _listing(self._api, pipeline, landing.checkpoint.plan)
+        self._listing = source_listing(self._api, pipeline, landing.checkpoint.plan)
         self._pool = ThreadPoolExecutor(pipeline.source.concurrency)
 
     def run(self) -> None:
@@ -111,21 +110,6 @@ class Reading:
         for page in pages:
             self.edges.add(page.records, parent)
         return sum(page.count for page in pages)
-
-
-def _listing(api: Api, pipeline: Pipeline, plan: Plan) -> Listing:
-    table, axis = pipeline.table, pipeline.axis
-    identity = [table.columns[name].path for name in table.key if not table.columns[name].parent]
-    if not axis:
-        return Listing(api, pipeline.source, identity, table.on_missing != "keep")
-    settings, (since, until) = axis.settings, axis.bounds(plan.window)
-    bounds = {}
-    if settings.since_param and since is not None:
-        bounds[settings.since_param] = axis.spell(since)
-    if settings.until_param and until is not None:
-        bounds[settings.until_param] = axis.spell(until, is_end=True)
-    must_be_whole = bool(settings.since_param) or table.on_missing != "keep"
-    return Listing(api, pipeline.source, identity, must_be_whole, bounds, settings.place)
 
 
 def _child_pages(listing: Listing, parent: Parent) -> list[Page] | None:

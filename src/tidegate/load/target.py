@@ -74,7 +74,7 @@ class Target:
             for test, bound in zip(("{} >= {}", "{} < {}"), bounds, strict=True)
             if bound is not None
         ]
-        return sql.SQL("({})").format(sql.SQL(" AND ").join(tests or [TRUE]))
+        return sql.SQL("({})").format(sql.SQL(" AND ").join([TRUE, *tests]))
 
     @cached_property
     def _pieces(self) -> dict[str, sql.Composable]:
@@ -106,4 +106,4 @@ class Target:
             sql.SQL("(s._read_at < {} AND {})").format(started_at, self.within("s", window))
             for window, started_at in latest.items()
         ]
-        return sql.SQL("coalesce({}, false)").format(sql.SQL(" OR ").join(tests or [FALSE]))
+        return sql.SQL("coalesce({}, false)").format(sql.SQL(" OR ").join([FALSE, *tests]))

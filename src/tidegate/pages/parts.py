@@ -50,7 +50,7 @@ def read_parts(batch: Batch, filenames: Sequence[str]) -> Iterator[RawPage]:
         upcoming = next(fetches, None)
         while upcoming:
             current, upcoming = upcoming, next(fetches, None)
-            stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(current.result()))  # type: ignore[type-var]
+            stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(current.result()))
             while line := stream.readline():
                 label = msgspec.json.decode(line, type=Label)
                 yield label, stream.read(label.size)

@@ -10,7 +10,7 @@ from great_expectations.render.renderer import ValidationResultsPageRenderer
 from great_expectations.render.view import DefaultJinjaPageView
 
 
-class _View(DefaultJinjaPageView):
+class _View(DefaultJinjaPageView):  # type: ignore[misc]
     _template = "report.j2"
 
 

@@ -45,6 +45,8 @@ class OAuth2Auth(Model):
     """Where tokens are issued: a URL, or a path on the connection's host."""
     params: dict[str, str] = Field(default_factory=dict)
     """More fields of the token request, such as scope or audience."""
+    header: str | None = None
+    """A header that takes the bare token. Left out: `Authorization: Bearer`."""
 
 
 Auth = Annotated[BearerAuth | BasicAuth | HeaderAuth | QueryAuth | OAuth2Auth, Field(discriminator="type")]

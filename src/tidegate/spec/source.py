@@ -19,6 +19,10 @@ PLACEHOLDER = re.compile(r"\{([^{}\":]+)\}")
 """A field of the parent record in a child's path or parameters, as in `/posts/{id}/comments`."""
 
 
+BOUNDS = ("since", "until")
+"""As placeholders in a text of the parameters or the body, these stand for the window's bounds."""
+
+
 def _lookback(given: object) -> timedelta | int:
     return given if type(given) is int and given >= 0 else duration(given)
 
@@ -27,7 +31,7 @@ class Incremental(Model):
     column: str
     """The column whose greatest loaded value is the watermark: a date, a time or an integer."""
     since_param: str | None = None
-    """The parameter that carries the window's start. Left out: every run reads everything."""
+    """The parameter that carries the window's start. Without it or a {since}, each run reads all."""
     until_param: str | None = None
     """The parameter that carries the window's end, in a run that has one."""
     always_until: bool = False
@@ -47,10 +51,12 @@ class Incremental(Model):
 
 
 class Errors(Model):
-    path: PathText
+    path: PathText | None = None
     """Where a body with status 200 reports errors. Anything there fails the page."""
     retry_if: str | None = None
     """Text that marks such an error as temporary, such as THROTTLED."""
+    refused_if: dict[str, str] = Field(default_factory=dict)
+    """Headers, each with a text, by which a status 200 says that the credentials were refused."""
 
 
 class Endpoint(Model):
@@ -195,7 +201,15 @@ class HttpSource(Endpoint):
             raise Mistake(
                 "no field of it is used. Name one in the path, as in /posts/{id}/comments.", "parent"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
+        if any(map(self.mentions, BOUNDS)) and not self.incremental:
+            raise ValueError("uses {since} or {until}, which need `incremental`.")
         if incremental := self.incremental:
+            if self.mentions("since") and incremental.start is None:
+                raise Mistake("is what {since} stands for in the first run. Add it.", "incremental", "start")
             names = [name for name in (incremental.since_param, incremental.until_param) if name]
             self.check_place(incremental.place, names, "incremental")
         return self
@@ -203,4 +217,13 @@ class HttpSource(Endpoint):
     @property
     def placeholders(self) -> dict[str, JsonPath]:
         texts = [self.url or self.path, *(value for value in self.params.values() if isinstance(value, str))]
-        return {name: JsonPath.parse(name) for text in texts for name in PLACEHOLDER.findall(text)}
+        names = [name for text in texts for name in PLACEHOLDER.findall(text) if name not in BOUNDS]
+        return {name: JsonPath.parse(name) for name in names}
+
+    def mentions(self, bound: str) -> bool:
+        return f"{{{bound}}}" in str([self.params, self.body])
+
+    @property
+    def takes_since(self) -> bool:
+        """Whether the API is asked for only what lies after a point."""
+        return self.incremental is not None and bool(self.incremental.since_param or self.mentions("since"))

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from msgspec import Struct
 
 from tidegate.spec.project import Definition
 from tidegate.spec.window import Window
+from tidegate.stores.lake import Bucket
 from tidegate.stores.summary import Stage, Status, Summary
 
 FORMAT = 1
@@ -16,7 +17,7 @@ REPORT = "report.html"
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    bucket: ClassVar[Any]
+    bucket: ClassVar[Bucket]
     filename: ClassVar[str] = "manifest.json"
     format: int = FORMAT
 

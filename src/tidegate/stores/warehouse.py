@@ -34,7 +34,7 @@ class Warehouse:
     def __init__(self, connection: Connection) -> None:
         self._where = f"The warehouse at {connection.host}:{connection.port or 5432}"
         known = {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()}
-        given = {
+        given: dict[str, Any] = {
             "host": connection.host,
             "port": connection.port,
             "user": connection.login,
