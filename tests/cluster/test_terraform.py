@@ -45,10 +45,17 @@ def test_a_source_needs_only_its_host_and_secret(evaluate):
     assert "No changes" in evaluate({"git_hub": {"host": "https://api.example.com", "password": "hunter2"}})
 
 
-@pytest.mark.parametrize(("name", "advice"), [("Git-Hub", "lower-case"), ("lake", "belong to the platform")])
-def test_a_bad_connection_id_is_refused_without_showing_the_secret(evaluate, name, advice):
+@pytest.mark.parametrize(
+    ("name", "field", "advice"),
+    [
+        ("Git-Hub", "password", "lower-case"),
+        ("lake", "password", "belong to the platform"),
+        ("github", "token", "some of these fields"),
+    ],
+)
+def test_a_bad_connection_is_refused_without_showing_the_secret(evaluate, name, field, advice):
     with pytest.raises(ProgramFailed) as refusal:
-        evaluate({name: {"password": "hunter2"}})
+        evaluate({name: {field: "hunter2"}})
 
     assert advice in " ".join(str(refusal.value).split())
     assert "hunter2" not in str(refusal.value)

@@ -37,8 +37,6 @@ resource "kubernetes_secret_v1" "connection" {
   }
 
   data = {
-    "AIRFLOW_CONN_${upper(each.key)}" = jsonencode({
-      for field, value in local.connections[each.key] : field => value if value != null
-    })
+    "AIRFLOW_CONN_${upper(each.key)}" = jsonencode(merge({ conn_type = "http" }, local.connections[each.key]))
   }
 }

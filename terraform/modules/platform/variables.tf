@@ -40,15 +40,17 @@ variable "connections" {
   description = "Further Airflow connections by id, such as those of the sources."
   sensitive   = true
   default     = {}
-  type = map(object({
-    conn_type = optional(string, "http")
-    host      = optional(string)
-    port      = optional(number)
-    schema    = optional(string)
-    login     = optional(string)
-    password  = optional(string)
-    extra     = optional(map(string))
-  }))
+
+  # A map of objects would turn a false in `extra` into "false", which Python takes for true.
+  type = any
+
+  validation {
+    condition = alltrue([
+      for fields in values(var.connections) :
+      try(length(setsubtract(keys(fields), ["conn_type", "host", "port", "schema", "login", "password", "extra"])) == 0, false)
+    ])
+    error_message = "A connection is an object with some of these fields: conn_type, host, port, schema, login, password, extra."
+  }
 
   validation {
     condition     = alltrue([for id in keys(var.connections) : can(regex("^[a-z]([a-z0-9_]*[a-z0-9])?$", id))])
