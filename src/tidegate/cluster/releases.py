@@ -27,10 +27,8 @@ def install(cluster: Cluster, chart: str, namespace: str, values: Mapping[str, o
             stdin=json.dumps(values),
         )
     except ProgramFailed as error:
-        raise ProgramFailed(
-            f"{error}\n\n{cluster.kubectl('get', 'pods', scope)}\nTo see why a pod is not ready:\n"
-            f"  kubectl --kubeconfig {cluster.kubeconfig} -n {namespace} logs --all-containers POD"
-        ) from None
+        parts = [str(error), cluster.kubectl("get", "pods", scope), *_last_words(cluster, scope)]
+        raise ProgramFailed("\n\n".join(part.strip() for part in parts)) from None
     return True
 
 
@@ -41,3 +39,18 @@ def _intact(cluster: Cluster, chart: str, scope: str) -> bool:
     except ProgramFailed:
         return False
     return True
+
+
+def _last_words(cluster: Cluster, scope: str) -> list[str]:
+    """The end of each failed container's log: Helm says only that something is not ready."""
+    failed = {
+        container["name"]: pod["metadata"]["name"]
+        for pod in cluster.get("pods", scope)["items"]
+        for kind in ("initContainerStatuses", "containerStatuses")
+        for container in pod["status"].get(kind, [])
+        if container["restartCount"] or container["state"].get("terminated", {}).get("exitCode")
+    }
+    return [
+        f"{name} in {pod} said:\n" + cluster.kubectl("logs", scope, pod, name, "--tail=15", "--ignore-errors")
+        for name, pod in failed.items()
+    ]
