@@ -1,0 +1,71 @@
+import psycopg
+import pytest
+from botocore.exceptions import ClientError
+
+from tests.e2e.airflow_api import Api, wait_for
+from tidegate.cluster.access import PLATFORM, STORES
+from tidegate.cluster.programs import ProgramFailed
+from tidegate.spec.platform import read_platform
+from tidegate.spec.project import pipeline_names
+
+
+def test_every_part_of_airflow_is_healthy(airflow):
+    parts = {name: part["status"] for name, part in airflow.get("/monitor/health").items()}
+
+    assert parts == dict.fromkeys(["metadatabase", "scheduler", "triggerer", "dag_processor"], "healthy")
+
+
+def test_every_pipeline_file_is_a_dag(cluster, airflow):
+    names = set(pipeline_names(cluster.root))
+
+    assert "orders" in names
+    wait_for("the DAGs", lambda: names <= {dag["dag_id"] for dag in airflow.get("/dags")["dags"]}, 120)
+    assert airflow.get("/importErrors")["import_errors"] == []
+
+
+def test_the_pools_have_the_sizes_in_the_project(cluster, airflow):
+    sizes = {pool["name"]: pool["slots"] for pool in airflow.get("/pools")["pools"]}
+
+    for name in ("warehouse", "shop_api"):
+        assert sizes[name] == read_platform(cluster.root).pool_size(name)
+
+
+def test_airflow_needs_a_log_in(cluster):
+    assert Api(cluster.url).call("GET", "/api/v2/dags").status_code in {401, 403}
+
+
+@pytest.mark.parametrize("namespace", [PLATFORM, STORES])
+def test_a_namespace_admits_only_restricted_pods(cluster, namespace):
+    labels = cluster.get("namespace", namespace)["metadata"]["labels"]
+
+    assert labels["pod-security.kubernetes.io/enforce"] == "restricted"
+
+
+def test_every_bucket_is_versioned(cluster, s3):
+    root = s3("root", cluster.secret(STORES, "stores-keys")["minio-root-password"])
+    buckets = [bucket["Name"] for bucket in root.list_buckets()["Buckets"]]
+
+    assert {name: root.get_bucket_versioning(Bucket=name).get("Status") for name in buckets} == {
+        f"tidegate-{name}": "Enabled" for name in ("raw", "staged", "reports", "drop", "logs")
+    }
+
+
+def test_the_stages_key_does_not_open_the_task_logs(lake):
+    with pytest.raises(ClientError, match="AccessDenied"):
+        lake.list_objects_v2(Bucket="tidegate-logs")
+
+
+def test_the_warehouse_role_cannot_enter_airflows_database(connect):
+    with pytest.raises(psycopg.OperationalError, match="permission denied for database"):
+        connect("airflow")
+
+
+def test_the_network_lets_airflow_reach_postgres_but_not_a_source(cluster):
+    def connect_to(service, port):
+        script = f"import socket; socket.create_connection(('{service}.{STORES}', {port}), timeout=3)"
+        pod = "deployment/airflow-dag-processor"
+        cluster.kubectl("exec", f"--namespace={PLATFORM}", pod, "--", "python", "-c", script)
+
+    connect_to("postgres", 5432)
+    with pytest.raises(ProgramFailed, match="TimeoutError"):
+        connect_to("shop", 8000)
