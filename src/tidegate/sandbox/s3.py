@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -51,6 +52,10 @@ class S3:
         self.process.stop()
 
     def client(self) -> "S3Client":
+        return self._client
+
+    @cached_property
+    def _client(self) -> "S3Client":
         # The user's AWS profile and files describe other servers, and a missing profile is an error.
         no_file = (None, None, os.devnull, None)
         unset = {"profile": (None, None, None, None), "config_file": no_file, "credentials_file": no_file}
