@@ -60,6 +60,11 @@ MIGRATIONS: list[LiteralString] = [
         pipeline text PRIMARY KEY,
         shares jsonb NOT NULL
     );
+
+    CREATE TABLE tidegate.alerts (
+        id boolean PRIMARY KEY DEFAULT true CHECK (id),
+        ledger json NOT NULL
+    );
     """,
 ]
 
