@@ -56,6 +56,10 @@ class Airflow:
             f"The DAG {dag_id}", ["airflow", "dags", "test", dag_id], self.log, stop_seconds=1
         ).finish()
 
+    def watchdog(self) -> Process:
+        """One round of checks for each start."""
+        return self._process("The watchdog", ["tidegate.cli", "watchdog"], self.folder / "watchdog.log")
+
     @contextmanager
     def serving(self) -> Iterator[list[Process]]:
         """Keep the four components up. The API server is first, because every task reports to it."""
@@ -109,6 +113,7 @@ class Airflow:
             **{f"AIRFLOW__{name}": str(value) for name, value in settings.items()},
             **{f"AIRFLOW_CONN_{name.upper()}": json.dumps(each) for name, each in self.connections.items()},
             "AIRFLOW_HOME": str(self.home),
+            "TIDEGATE_AIRFLOW_URL": self.url,
             "TIDEGATE_UI_URL": self.url,
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,

@@ -12,8 +12,10 @@ from rich.table import Table
 from tidegate.errors import BadConfig
 from tidegate.sandbox.airflow import LOGIN
 from tidegate.sandbox.passwords import write_private
-from tidegate.sandbox.process import LOOPBACK
+from tidegate.sandbox.process import LOOPBACK, Process
 from tidegate.sandbox.stack import Stack, claimed_folder, running_stack
+
+WATCHDOG_SECONDS = 60
 
 
 def run_dev(project: Path, port: int, console: Console) -> NoReturn:
@@ -29,13 +31,22 @@ def run_dev(project: Path, port: int, console: Console) -> NoReturn:
                 try:
                     write_private(connections, json.dumps(stack.airflow.connections, indent=2))
                     _announce(stack, connections.relative_to(project), console)
-                    while True:
-                        for process in (stack.postgres.process, stack.s3.process, *components):
-                            process.check()
-                        time.sleep(1)
+                    _watch([stack.postgres.process, stack.s3.process, *components], stack.airflow.watchdog())
                 finally:
                     connections.unlink(missing_ok=True)
                     console.print("Stopping…")
+
+
+def _watch(servers: list[Process], watchdog: Process) -> NoReturn:
+    try:
+        while True:
+            for _ in range(WATCHDOG_SECONDS):
+                for server in servers:
+                    server.check()
+                time.sleep(1)
+            watchdog.start()
+    finally:
+        watchdog.stop()
 
 
 def _require_free(port: int) -> None:
@@ -53,6 +64,7 @@ def _announce(stack: Stack, connections: Path, console: Console) -> None:
     facts.columns[0].style = "bold"
     facts.add_row("Airflow", stack.airflow.url)
     facts.add_row("Log in", f"{LOGIN} / {stack.airflow.password}")
+    facts.add_row("Pipelines", f"{stack.airflow.url}/plugin/pipelines")
     facts.add_row("Inbox", stack.inbox.url)
     facts.add_row(
         "Warehouse", "postgresql://{login}@{host}:{port}/{schema}".format(**stack.postgres.connection)

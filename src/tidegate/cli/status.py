@@ -1,0 +1,80 @@
+"""Shows the state of every pipeline."""
+
+from pathlib import Path
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tidegate.cli.console import say_json
+from tidegate.cli.stores import use_dev_stack_if_unset
+from tidegate.errors import BadConfig, Temporary
+from tidegate.spec.project import pipeline_names
+from tidegate.status import wording
+from tidegate.status.model import Overview, PipelineStatus, Run
+from tidegate.status.overview import read_overview
+
+RUNS_DRAWN = 12
+_BLOCKS = "▁▂▃▄▅▆▇█"
+_COLOURS = {"broken": "red", "failing": "red", "late": "dark_orange", "warning": "yellow", "healthy": "green"}
+
+
+def show_status(*, as_json: bool) -> None:
+    if not pipeline_names(Path.cwd()):
+        raise BadConfig("There is no pipeline in pipelines/. Run tidegate in the project's folder.")
+    use_dev_stack_if_unset()
+    status = read_overview(Path.cwd())
+    if as_json:
+        say_json(status)
+    else:
+        console = Console()
+        # In a pipe each pipeline stays on one line.
+        _print(status, console if console.is_terminal else Console(width=2_000))
+    if status.notices:
+        raise typer.Exit(Temporary.exit_code)
+
+
+def _print(status: Overview, console: Console) -> None:
+    headings = ("Pipeline", "State", "Fresh", "Promise", "Last run", "Rows by run", "Gate", "Rejects")
+    table = Table(*headings, box=None, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for one in status.pipelines:
+        state = Text(wording.STATES[one.state], _COLOURS.get(one.state, "dim"))
+        table.add_row(_plain(one.name), state, *([] if one.problem else _facts(one, status)))
+    console.print(table)
+    for incident in status.incidents:
+        heading = f"{incident.severity.capitalize()}, opened {wording.ago(incident.opened_at, status.at)}: "
+        colour = "red" if incident.severity == "failure" else "yellow"
+        console.print(
+            Text.assemble(
+                "\n",
+                (heading, colour),
+                _plain(f"{incident.pipeline or 'Platform'}: {incident.title}\n{incident.cause}"),
+            )
+        )
+    for text in [*(one.problem for one in status.pipelines if one.problem), *status.notices]:
+        console.print(_plain(f"\n{text}"))
+
+
+def _facts(one: PipelineStatus, status: Overview) -> list[Text | str]:
+    facts: list[Text | str] = [wording.age(one, status.at), wording.promise(one)]
+    if one.runs:
+        last = f"{wording.outcome(one.runs[0])}, {wording.span(one.runs[0].seconds)}"
+        facts += [last, _sparkline(one.runs[:RUNS_DRAWN]), wording.gate(one), f"{one.rejected:,}"]
+    return facts
+
+
+def _sparkline(runs: list[Run]) -> Text:
+    top = max(run.extracted for run in runs) or 1
+    marks = [
+        ("x", "red") if run.status == "failed" else _BLOCKS[run.extracted * (len(_BLOCKS) - 1) // top]
+        for run in reversed(runs)
+    ]
+    return Text.assemble(*marks)
+
+
+def _plain(text: str) -> Text:
+    """A source's text, with no markup and no control characters for the terminal to obey."""
+    return Text("".join(one if one.isprintable() or one == "\n" else repr(one)[1:-1] for one in text))

@@ -1,0 +1,1 @@
+"""The state of every pipeline, read once for the Pipelines page and for `tidegate status`."""

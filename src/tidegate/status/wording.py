@@ -1,0 +1,75 @@
+"""The words that the page and the terminal share."""
+
+from datetime import datetime
+
+from tidegate.status.model import GateOutcome, PipelineStatus, Run, State
+
+STATES: dict[State, str] = {
+    "broken": "Broken file",
+    "failing": "Failing",
+    "late": "Late",
+    "unknown": "Unknown",
+    "warning": "Warning",
+    "waiting": "Not run yet",
+    "healthy": "Healthy",
+}
+GATES: dict[GateOutcome, str] = {"passed": "Passed", "warned": "Warned", "stopped": "Stopped"}
+
+
+def span(seconds: float) -> str:
+    """A length of time, in at most two units."""
+    if seconds < 10:
+        return f"{round(max(seconds, 0), 1):g} s"
+    for size, unit, smaller, subunit in (
+        (86400, "d", 3600, "h"),
+        (3600, "h", 60, "min"),
+        (60, "min", 1, "s"),
+    ):
+        if seconds >= size:
+            whole, rest = int(seconds // size), int(seconds % size // smaller)
+            return f"{whole} {unit} {rest} {subunit}" if rest else f"{whole} {unit}"
+    return f"{int(seconds)} s"
+
+
+def ago(moment: datetime, now: datetime) -> str:
+    minutes = (now - moment).total_seconds() // 60
+    return f"{span(minutes * 60)} ago" if minutes > 0 else "just now"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def age(pipeline: PipelineStatus, now: datetime) -> str:
+    if not pipeline.is_known:
+        return "Unknown"
+    return ago(pipeline.last_success, now) if pipeline.last_success else "Never loaded"
+
+
+def promise(pipeline: PipelineStatus) -> str:
+    parts = []
+    if pipeline.freshness_seconds:
+        parts.append(f"within {span(pipeline.freshness_seconds)}")
+    if pipeline.ready_by:
+        parts.append(f"by {pipeline.ready_by:%H:%M} {pipeline.timezone}")
+    return ", ".join(parts) or "no promise"
+
+
+def outcome(run: Run) -> str:
+    if run.status == "failed":
+        return f"failed at {run.stage}"
+    return "nothing new" if run.status == "empty" else count(run.loaded, "row")
+
+
+def tone(run: Run) -> State:
+    return "failing" if run.status == "failed" else "warning" if run.warnings else "healthy"
+
+
+def gate(pipeline: PipelineStatus) -> str:
+    if pipeline.gate:
+        return GATES[pipeline.gate.outcome]
+    return "No verdict" if pipeline.has_suite else "No suite"
+
+
+def no_runs(pipeline: PipelineStatus) -> str:
+    return "No runs yet" if pipeline.is_known else "Its runs cannot be read now"

@@ -1,0 +1,1 @@
+"""The Pipelines page: an Airflow plugin."""

@@ -1,0 +1,26 @@
+"""Who may see what. Airflow guards no plugin's routes, so each of ours asks its auth manager."""
+
+from collections import defaultdict
+
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.core_api.security import GetUserDep
+from airflow.models import DagModel
+
+from tidegate.status.overview import Readable
+
+
+def airflow_reader(user: GetUserDep) -> Readable:
+    def readable(names: list[str]) -> set[str]:
+        # By name, not from Airflow's list of DAGs, which lacks a pipeline whose file never parsed.
+        teams = DagModel.get_dag_id_to_team_name_mapping(names)
+        by_team = defaultdict(set)
+        for name in names:
+            by_team[teams.get(name)].add(name)
+        allowed = get_auth_manager().filter_authorized_dag_ids
+        return {
+            name
+            for team, dags in by_team.items()
+            for name in allowed(dag_ids=dags, user=user, team_name=team)
+        }
+
+    return readable

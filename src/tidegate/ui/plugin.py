@@ -1,0 +1,53 @@
+"""Adds the page to Airflow's API server and to its navigation."""
+
+import asyncio
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote, urlsplit
+
+from airflow.configuration import conf
+from airflow.plugins_manager import AirflowPlugin
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Receive, Scope, Send
+
+AIRFLOW_PATH = urlsplit(conf.get("api", "base_url", fallback="")).path.rstrip("/")
+
+
+@cache
+def _app() -> "ASGIApp":
+    from tidegate.ui.access import airflow_reader
+    from tidegate.ui.app import create_app
+
+    return create_app(Path(conf.get("core", "dags_folder")).parent, AIRFLOW_PATH, airflow_reader)
+
+
+async def _serve(scope: "Scope", receive: "Receive", send: "Send") -> None:
+    # Every Airflow process loads plugins, each task's too, so the page is imported at its first request.
+    app = await asyncio.to_thread(_app)
+    await app(scope, receive, send)
+
+
+def _icon(colour: str) -> str:
+    return "data:image/svg+xml," + quote(
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{colour}"'
+        ' stroke-width="2" stroke-linecap="round">'
+        '<path d="M2 6q2.5-3 5 0t5 0t5 0t5 0M2 12q2.5-3 5 0t5 0t5 0t5 0M2 18q2.5-3 5 0t5 0t5 0t5 0"/></svg>'
+    )
+
+
+class PipelinesPlugin(AirflowPlugin):
+    name = "tidegate"
+    fastapi_apps = [{"name": "Pipelines", "app": _serve, "url_prefix": "/tidegate"}]  # noqa: RUF012
+    external_views = [  # noqa: RUF012
+        {
+            "name": "Pipelines",
+            "href": f"{AIRFLOW_PATH}/tidegate/",
+            "url_route": "pipelines",
+            "destination": "nav",
+            "nav_top_level": True,
+            "icon": _icon("#33486e"),
+            "icon_dark_mode": _icon("#c5d5ec"),
+        }
+    ]

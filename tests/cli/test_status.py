@@ -1,0 +1,27 @@
+from tests.status.history import promise, ran, take_down
+
+
+def test_each_pipeline_has_a_line_and_the_json_says_the_same(project):
+    promise(project, "orders", freshness="3h")
+    ran(project, "orders", 200, extracted=1203, loaded=1200, rejected=3)
+    line = project.tidegate("status").stdout.splitlines()[1]
+    assert " ".join(line.split()) == "orders Late 3 h 20 min ago within 3 h 1,200 rows, 12 s █ No suite 3"
+    (one,) = project.tidegate("status", "--json")["pipelines"]
+    assert (one["state"], one["freshness_seconds"], one["runs"][0]["loaded"]) == ("late", 10800, 1200)
+
+
+def test_a_files_text_cannot_steer_the_terminal(project):
+    project.write("pipelines/items.yml", '"[red]\\e[2J": 1')
+    shown = project.tidegate("status").stdout
+    assert "[red]" in shown
+    assert "\x1b" not in shown
+
+
+def test_a_warehouse_that_is_down_is_named_and_exits_75(project):
+    promise(project, "orders")
+    take_down(project, "warehouse")
+    assert "The warehouse at 127.0.0.1" in project.tidegate("status", code=75).stdout
+
+
+def test_a_folder_that_is_no_project_is_explained(project):
+    assert "Run tidegate in the project's folder" in project.tidegate("status", code=78).log

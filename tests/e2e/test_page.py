@@ -1,0 +1,90 @@
+"""The Pipelines page in real Airflow, behind the FAB auth manager's log-in."""
+
+import secrets
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.e2e.airflow_api import Api, wait_for
+from tidegate.cluster.access import PLATFORM
+
+PATIENCE_MS = 120_000
+
+
+@pytest.fixture(scope="module")
+def batch(sql):
+    """A batch of `orders` that the gate has judged."""
+    loaded = "SELECT batch FROM tidegate.runs WHERE pipeline = 'orders' AND status = 'loaded'"
+    wait_for("the audit table", lambda: sql("SELECT to_regclass('tidegate.runs')")[0][0])
+    return wait_for("a load of orders", lambda: sql(f"{loaded} ORDER BY started_at DESC LIMIT 1"))[0][0]
+
+
+@pytest.fixture
+def log_in(cluster, tab):
+    def through(path):
+        admin = cluster.secret(PLATFORM, "airflow-admin")
+        tab.set_default_timeout(PATIENCE_MS)
+        expect.set_options(timeout=PATIENCE_MS)
+        tab.goto(cluster.url + path)
+        tab.fill("#username", admin["username"])
+        tab.fill("#password", admin["password"])
+        tab.press("#password", "Enter")
+
+    return through
+
+
+@pytest.fixture
+def reader_of_customers(cluster, airflow):
+    name, password = f"reader-{secrets.token_hex(4)}", secrets.token_hex(16)
+    wait_for("the DAG customers", lambda: airflow.call("GET", "/api/v2/dags/customers").ok)
+    actions = [{"action": {"name": "can_read"}, "resource": {"name": "DAG:customers"}}]
+    airflow.json("POST", "/auth/fab/v1/roles", {"name": name, "actions": actions})
+    names = {"username": name, "first_name": name, "last_name": name, "email": f"{name}@example.com"}
+    airflow.json("POST", "/auth/fab/v1/users", names | {"password": password, "roles": [{"name": name}]})
+    login = Api(cluster.url).json("POST", "/auth/token", {"username": name, "password": password})
+    yield Api(cluster.url, login["access_token"])
+    airflow.call("DELETE", f"/auth/fab/v1/users/{name}")
+    airflow.call("DELETE", f"/auth/fab/v1/roles/{name}")
+
+
+def test_the_page_is_in_the_navigation_follows_the_theme_and_leads_to_the_dag(cluster, tab, log_in, batch):
+    log_in("/")
+    tab.get_by_test_id("nav-sidebar").get_by_role("link", name="Pipelines").click()
+    page = tab.frame_locator("iframe[title=Pipelines]")
+    expect(page.locator("#pipelines tr", has_text="shop.orders")).to_contain_text("within 3 h")
+    expect(page.locator("main .notice")).to_have_count(0)
+
+    for theme in ("dark", "light"):
+        tab.evaluate("theme => localStorage.setItem('theme', theme)", theme)
+        expect(page.locator("html")).to_have_css("color-scheme", theme)
+
+    page.locator("#pipelines").get_by_role("link", name="orders", exact=True).click()
+    expect(page.locator("#runs")).to_contain_text(batch)
+    expect(page.locator("#verdict")).to_contain_text("expect_column_values_to_be_between")
+    page.get_by_role("link", name="Open its DAG").click()
+    expect(tab).to_have_url(f"{cluster.url}/dags/orders")
+    expect(tab.locator("iframe[title=Pipelines]")).to_have_count(0)
+
+
+def test_an_alerts_link_leads_through_the_log_in_to_a_sandboxed_report(cluster, tab, log_in, batch):
+    log_in(path := f"/tidegate/reports/orders/{batch}")
+    expect(tab).to_have_url(cluster.url + path)
+    expect(tab.locator("body")).to_contain_text("amount")
+    assert tab.evaluate("origin") == "null"
+
+
+@pytest.mark.parametrize("token", ["", "not-a-token"])
+def test_a_caller_who_has_not_logged_in_gets_nothing(cluster, batch, token):
+    for path in ("/", "/pipelines/orders", "/pipelines/nothing", f"/reports/orders/{batch}"):
+        answer = Api(cluster.url, token).call("GET", f"/tidegate{path}")
+        assert answer.status_code in (401, 403)
+        assert answer.text == ""
+
+
+def test_a_user_sees_only_the_dags_that_they_may_read(reader_of_customers, batch):
+    page = reader_of_customers.call("GET", "/tidegate/").text
+    assert "shop.customers" in page
+    assert "orders" not in page
+    paths = ("/pipelines/customers", "/pipelines/orders", f"/reports/orders/{batch}")
+    codes = [reader_of_customers.call("GET", f"/tidegate{path}").status_code for path in paths]
+    assert codes == [200, 404, 404]
