@@ -28,6 +28,10 @@ _prefixes = (f"test{number}" for number in itertools.count())
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
     with running_postgres(tmp_path_factory.mktemp("postgres")) as server:
+        with connect(server.connection) as session:
+            # Tests crash Postgres, never the machine, so nothing needs to reach the disk.
+            session.execute("ALTER SYSTEM SET fsync = off")
+            session.execute("SELECT pg_reload_conf()")
         yield server
 
 

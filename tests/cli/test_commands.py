@@ -1,10 +1,11 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 
-from tests.fake_api import numbered
+from tests.fake_api import numbered, page_of
 from tidegate.sandbox.process import free_port
 
 
@@ -120,3 +121,20 @@ def test_an_empty_run_imports_neither_arrow_nor_gx(project):
     assert json.loads(done.stdout)["status"] == "empty"
     assert "tidegate.extract.stage" in done.stderr
     assert not [name for name in ("pyarrow", "great_expectations", "airflow") if name in done.stderr]
+
+
+def test_a_pod_that_is_told_to_stop_saves_its_pages_and_says_so(project, api):
+    @api.serve
+    def answer(call):
+        if call.query["page"] == "3" and running.poll() is None:
+            running.terminate()
+            time.sleep(0.2)
+        return page_of(numbered(5), call, 1)
+
+    project.pipeline(source={"pagination": {"type": "page"}})
+    command = [sys.executable, "-m", "tidegate.cli", "extract", "items", "--batch", "b1", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as running:
+        assert json.loads(running.communicate()[0])["error"] == "Stopped by SIGTERM."
+    assert running.returncode == 75
+    assert project.stages("extract", "b1")["extracted"] == 5
+    assert api.asked("page") == list("1233456")

@@ -86,3 +86,4 @@ def test_a_replay_that_fails_leaves_the_record_of_the_load(project, source):
     source.pipeline("merge", columns={"v": "integer"})
     project.replay(batch, code=65)
     assert project.sql("SELECT status FROM tidegate.runs") == [("loaded",)]
+    assert project.sql("SELECT position FROM tidegate.rejects") == [(2,)]

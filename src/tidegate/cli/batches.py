@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tidegate.cli.stores import open_warehouse
-from tidegate.errors import TidegateError
+from tidegate.errors import Temporary, TidegateError
 from tidegate.extract.plan import Options
 from tidegate.spec.project import check_name, read_definition
 from tidegate.stores import runs
@@ -99,6 +99,8 @@ def execute(name: str, batch_id: str, first: Stage, prepare: Callable[[], Steps]
             return replace(summary, warnings=list(map(mask, summary.warnings))), 0
         except TidegateError as error:
             message, code, counts = str(error), error.exit_code, error.counts
+        except KeyboardInterrupt as stop:
+            message, code, counts = f"Stopped by {stop}.", Temporary.exit_code, {}
         except Exception as error:
             log.exception("This is a fault in Tidegate or in its surroundings. Please report it.")
             message, code, counts = f"Unexpected {type(error).__name__}: {error}", UNEXPECTED, {}

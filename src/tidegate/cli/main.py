@@ -15,7 +15,7 @@ from typer import Argument, Option
 from typer.core import TyperGroup
 
 from tidegate.cli import console
-from tidegate.errors import BadConfig, Temporary, TidegateError
+from tidegate.errors import BadConfig, TidegateError
 from tidegate.stores.summary import Stage
 
 if TYPE_CHECKING:
@@ -222,7 +222,7 @@ def _execute(
 
 def _stop(number: int, _: FrameType | None) -> None:
     signal.signal(number, signal.SIG_DFL)
-    raise Temporary(f"Stopped by {signal.Signals(number).name}.")
+    raise KeyboardInterrupt(signal.Signals(number).name)  # which no library takes for an error of its own
 
 
 def main() -> None:

@@ -35,6 +35,7 @@ class Landing:
         self.checkpoint = checkpoint
         self._batch = batch
         self._parts = list(checkpoint.parts)
+        self._has_checkpoint = bool(checkpoint.parts)
         self._pages: list[RawPage] = []
         self._size = 0
         self._started = self._saved = time.monotonic()
@@ -60,7 +61,7 @@ class Landing:
 
     def close(self, *, resumable: bool) -> None:
         self._pool.shutdown()
-        if self._parts and not resumable:
+        if self._has_checkpoint and not resumable:
             self._batch.lake.delete(Checkpoint.bucket, self._batch.key(Checkpoint.filename))
 
     def _flush(self, checkpoint: Checkpoint | None) -> None:
@@ -78,4 +79,5 @@ class Landing:
         self._parts.append(write_part(self._batch, len(self._parts), pages))
         # A link that holds the secret is neither stored nor, masked, of any use to a retry.
         if checkpoint and mask(progress := encode(checkpoint.progress).decode()) == progress:
+            self._has_checkpoint = True
             self._batch.write(replace(checkpoint, parts=tuple(self._parts)))

@@ -44,6 +44,8 @@ def _starting_point(batch: Batch, definition: Definition, options: Options) -> C
         check_same(checkpoint.plan, options, batch.id)
         log.info("Going on after the %s records that an earlier try saved.", f"{checkpoint.records:,}")
         return checkpoint
+    if checkpoint:
+        batch.lake.delete(checkpoint.bucket, batch.key(checkpoint.filename))
     with batch.warehouse.session() as session:
         plan = make_plan(session, definition, options)
     if plan.window:

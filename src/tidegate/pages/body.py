@@ -2,7 +2,10 @@
 
 import json
 import re
-from functools import cached_property
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, cached_property
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -54,6 +57,9 @@ class Body:
 
     def records(self, path: JsonPath) -> list[Raw] | None:
         """The list at a path, or None where there is none."""
+        if path and path not in self._parts and not self.lines and (reach := _reach(path)):
+            with suppress(ValueError, RecursionError):  # the way below says what is wrong
+                self._parts[path] = reach(self._text)
         found = self._children(path)
         return found if isinstance(found, list) else None
 
@@ -87,6 +93,18 @@ class Body:
             _STRING.sub(_mask_string, text) for text in (self.content[:start], self.content[end:])
         )
         return b"".join([before, memoryview(self.content)[start:end], after])
+
+
+@cache
+def _reach(path: JsonPath) -> Callable[[bytes], list[Raw]] | None:
+    """Reads the list at a path of keys in one pass over the text, and not one for each key."""
+    shape: Any = list[Raw]
+    for step in reversed(path):
+        if not isinstance(step, str) or not step.isidentifier():
+            return None
+        shape = msgspec.defstruct("Step", [("inner", shape)], rename={"inner": step})
+    read, unwrap = msgspec.json.Decoder(shape).decode, attrgetter(".".join(["inner"] * len(path)))
+    return lambda text: unwrap(read(text))
 
 
 def _mask_string(match: re.Match[bytes]) -> bytes:

@@ -16,7 +16,7 @@ from tidegate.stores.summary import Summary
 def validate(batch: Batch) -> Summary:
     staged = batch.require(Staged, "transform")
     verdict = batch.read(Verdict)
-    if not verdict or verdict.digest != digest(staged):
+    if not verdict or not verdict.passed or verdict.digest != digest(staged):
         batch.write(verdict := _verdict(batch, staged))
     summary = staged.summary(batch.id, "validate", verdict.warnings)
     if not verdict.passed:

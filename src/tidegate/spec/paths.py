@@ -1,6 +1,7 @@
 """Paths into JSON, such as `address.city`, `data[-1].id` or `["a.b"]`. `$` is the whole value."""
 
 import re
+from itertools import repeat
 from typing import Annotated, Any, Self
 
 from pydantic import PlainValidator
@@ -30,7 +31,10 @@ class JsonPath(tuple[str | int, ...]):
         """What each of the values holds at this path, with None where it holds nothing."""
         for step in self:
             if isinstance(step, str):
-                values = [value.get(step) if type(value) is dict else None for value in values]
+                try:
+                    values = list(map(dict.get, values, repeat(step)))
+                except TypeError:  # not all of them are objects
+                    values = [value.get(step) if type(value) is dict else None for value in values]
             else:
                 needed = step + 1 if step >= 0 else -step
                 values = [v[step] if type(v) is list and len(v) >= needed else None for v in values]

@@ -139,6 +139,8 @@ class Endpoint(Model):
 
 
 class Parent(Endpoint):
+    """Also takes the source's keys from `url` to `pagination`, with the same meanings."""
+
     allow_gone: bool = False
     """Pass over a parent whose child request answers 404 or 410, and report it."""
 

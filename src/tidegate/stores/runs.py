@@ -68,6 +68,11 @@ def published(session: Session, pipeline: str, batch: str, digest: str) -> Summa
     return msgspec.convert(row, Summary) if row else None
 
 
+def is_loaded(session: Session, pipeline: str, batch: str) -> bool:
+    query = "SELECT FROM tidegate.runs WHERE pipeline = %s AND batch = %s AND status = 'loaded'"
+    return bool(session.execute(query, [pipeline, batch]).rowcount)
+
+
 def last_loaded(session: Session, pipeline: Pipeline) -> str | None:
     """Of the batches that brought rows, the one that was read last."""
     query = f"SELECT batch FROM tidegate.runs WHERE {_SUCCEEDED} AND status = 'loaded'"

@@ -1,5 +1,7 @@
 """The Parquet file in which a batch's typed rows pass from stage to stage."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,6 +12,7 @@ from tidegate.spec.table import Table
 
 READ_AT = pa.field("_read_at", pa.timestamp("us", "UTC"))
 
+_GROUP_BYTES = 8 * 2**20
 _ARROW_TYPES = {
     "smallint": pa.int16(),
     "integer": pa.int32(),
@@ -34,10 +37,30 @@ def schema(table: Table) -> pa.Schema:
     return pa.schema([*((name, arrow_type(column.type)) for name, column in table.columns.items()), READ_AT])
 
 
-def open_writer(file: Path, table: Table) -> pq.ParquetWriter:
-    return pq.ParquetWriter(
-        file, schema(table), compression="zstd", use_dictionary=False, write_statistics=False
-    )
+@contextmanager
+def writing(file: Path, table: Table) -> Iterator[Callable[[pa.Table], None]]:
+    """Yields a function that takes rows, however few at a time, and writes them in large groups."""
+    waiting: list[pa.Table] = []
+    size = 0
+
+    def flush() -> None:
+        nonlocal size
+        if waiting:
+            writer.write_table(pa.concat_tables(waiting))
+        waiting.clear()
+        size = 0
+
+    def write(rows: pa.Table) -> None:
+        nonlocal size
+        waiting.append(rows)
+        size += rows.get_total_buffer_size()
+        if size >= _GROUP_BYTES:
+            flush()
+
+    options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
+    with pq.ParquetWriter(file, schema(table), **options) as writer:
+        yield write
+        flush()
 
 
 def read_column(rows: pq.ParquetFile, name: str) -> pa.ChunkedArray:

@@ -24,7 +24,7 @@ _TIME = rf"{_DATE}[T ]\d\d:\d\d:\d\d(\.\d{{1,6}})?"
 _PLAIN_TIMES = {"date": _DATE, "timestamp": _TIME, "timestamptz": rf"{_TIME}(Z|[-+][01]\d:[0-5]\d)"}
 _PLAIN_UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
-_encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 def to_array(column: Column, values: list[Any]) -> tuple[pa.Array, dict[int, str]]:
@@ -60,8 +60,7 @@ def _taken_whole(column: Column, values: list[Any]) -> pa.Array | None:
         if held == {str}:
             texts = pa.array(values, pa.string())
         elif held <= {int, Raw} and kind.base in ("numeric", "double precision"):
-            texts = pc.split_pattern(pa.array([_encode(values)[1:-1]], pa.string()), ",").flatten()
-            texts = pc.if_else(pc.equal(texts, "null"), None, texts)
+            texts = _json_texts(values)
         else:
             return None
         if pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py():
@@ -85,10 +84,15 @@ def _plain_spelling(column: Column) -> str | None:
     return _PLAIN_UUID if kind.base == "uuid" else None
 
 
+def _json_texts(values: list[Any]) -> pa.Array:
+    texts = pc.split_pattern(pa.array([_encode_lines(values)], pa.string()), "\n").flatten()[:-1]
+    return pc.if_else(pc.equal(texts, "null"), None, texts)
+
+
 def _plain_json(values: list[Any]) -> pa.Array | None:
     """Values with few brackets cannot be too deep, and short numbers are within Postgres's range."""
     try:
-        texts = pa.array([None if value is None else _encode(value) for value in values], pa.string())
+        texts = _json_texts(values)
     except RecursionError:
         return None
     long = texts.filter(pc.greater(pc.binary_length(texts), 2 * MAX_DEPTH))

@@ -12,8 +12,9 @@ from tidegate.pages.body import MAX_DEPTH, Body, decode
 from tidegate.pages.parts import RawPage
 from tidegate.spec.source import HttpSource
 
-CHUNK_RECORDS = 16_000
-CHUNK_BYTES = 8 * 2**20
+# Each column walks all of a chunk's records, which is twice as fast while they fit the processor's cache.
+CHUNK_RECORDS = 2_000
+CHUNK_BYTES = 4 * 2**20
 
 
 @dataclass

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from tidegate.spec.columns import ColumnType
 from tidegate.spec.pipeline import Pipeline
-from tidegate.stores.staged_rows import open_writer, read_column
+from tidegate.stores.staged_rows import read_column, writing
 
 
 def remove_duplicates(pipeline: Pipeline, file: Path) -> int:
@@ -23,9 +23,9 @@ def remove_duplicates(pipeline: Pipeline, file: Path) -> int:
         if kept.all():
             return 0
         rewritten, start = file.with_suffix(".unique"), 0
-        with open_writer(rewritten, pipeline.table) as writer:
+        with writing(rewritten, pipeline.table) as write:
             for group in map(rows.read_row_group, range(rows.num_row_groups)):
-                writer.write_table(group.filter(kept[start : start + len(group)]))
+                write(group.filter(kept[start : start + len(group)]))
                 start += len(group)
     rewritten.replace(file)
     return int((~kept).sum())

@@ -1,7 +1,6 @@
 """Counts which fields the records have, so that the load can tell when the API changes."""
 
 from collections import Counter
-from itertools import chain
 from typing import Any
 
 from tidegate.spec.paths import JsonPath
@@ -25,7 +24,9 @@ class Census:
     def add(self, records: list[Any]) -> None:
         self._records += len(records)
         for way, counts in self._counts.items():
-            counts.update(chain.from_iterable(one for one in way.pick(records) if type(one) is dict))
+            layouts = Counter(map(tuple, [one for one in way.pick(records) if type(one) is dict]))
+            for keys, count in layouts.items():
+                counts.update(dict.fromkeys(keys, count))
             if len(counts) > _MAX_FIELDS:
                 self._counts[way] = Counter(
                     {key: n for key, n in counts.items() if (*way, key) in self._declared}

@@ -15,10 +15,10 @@ from tidegate.pages.parts import read_parts
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.project import Definition
 from tidegate.spec.window import Axis, Window
-from tidegate.stores import rejects
+from tidegate.stores import rejects, runs
 from tidegate.stores.batch import Batch, encode
 from tidegate.stores.manifests import Plan, Raw, Staged
-from tidegate.stores.staged_rows import open_writer
+from tidegate.stores.staged_rows import writing
 from tidegate.stores.summary import Summary
 from tidegate.transform.chunks import chunks
 from tidegate.transform.duplicates import remove_duplicates
@@ -84,8 +84,10 @@ def _stage(batch: Batch, raw: Raw, accepted_by: str | None) -> Summary:
     is_tolerated = pipeline.table.max_rejected.allows(tally.rejected, extracted)
     if not is_tolerated and not accepted_by:
         with batch.warehouse.session() as session:
-            first = islice(rejects.read_file(rejects_file), KEPT_REJECTS_OF_A_FAILED_BATCH)
-            rejects.store(session, batch.pipeline, batch.id, first)
+            # A replay that fails leaves the rejects of the load that still stands.
+            if not runs.is_loaded(session, batch.pipeline, batch.id):
+                first = islice(rejects.read_file(rejects_file), KEPT_REJECTS_OF_A_FAILED_BATCH)
+                rejects.store(session, batch.pipeline, batch.id, first)
         raise BadData(
             f"{_rejects(tally, rejects_file)}. max_rejected allows {pipeline.table.max_rejected}."
             f" See `tidegate rejects {batch.pipeline}`, mend the pipeline file, and run"
@@ -117,13 +119,13 @@ def _type(batch: Batch, raw: Raw, pipeline: Pipeline, rows_file: Path, rejects_f
     # APIs round their bounds, include the end, or take no end at all.
     clip = raw.plan.window if raw.plan.explicit or pipeline.table.mode == "replace_window" else Window()
     with (
-        open_writer(rows_file, pipeline.table) as writer,
+        writing(rows_file, pipeline.table) as write,
         rejects_file.open("wb") as lines,
         meter("transform") as report,
     ):
         for chunk in chunks(read_parts(batch, raw.parts), pipeline.source):
             typed = type_chunk(pipeline, chunk, clip)
-            writer.write_table(typed.rows)
+            write(typed.rows)
             lines.writelines(encode(reject) + b"\n" for reject in typed.rejects)
             tally.census.add(chunk.records)
             tally.add(typed, pipeline.axis, raw.plan)
