@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo dev test lint kind-up kind-down e2e
+.PHONY: help install demo dev test lint docs kind-up kind-down e2e
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -26,6 +26,9 @@ lint: $(INSTALLED) ## Check style, types and the direction of imports
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED) ## Write docs/reference.md from the models
+	$(BIN)/python -m tidegate.spec.reference > docs/reference.md
 
 kind-up: $(INSTALLED) ## Bring up the platform on kind, or update it
 	@$(BIN)/python -m tidegate.cluster up kind
