@@ -9,3 +9,12 @@ default_pool_size: 2
 
 # The wait before a task's first retry. It doubles with each further one.
 retry_delay: 30s
+
+# Where the platform's alerts go, and those of each pipeline that has no `alerts` of its own.
+# A channel whose connection is not set is not used.
+alerts:
+  email: [oncall@example.com]
+  slack: slack
+  remind_every: 4h
+  # Set this to your repository's copy, and each alert links to its section.
+  # runbook_url: https://github.com/ORG/REPO/blob/main/docs/runbook.md

@@ -25,8 +25,11 @@ def backfill(first, last, *more):
     airflow("backfill", "create", "--dag-id", "orders", "--from-date", first, "--to-date", last, *more)
 
 
-def test_a_pipeline_with_no_cursor_offers_no_params(tmp_path):
-    assert dag_with(make_project(tmp_path), None).params.dump() == {}
+def test_a_pipeline_with_no_cursor_offers_no_window(tmp_path):
+    assert dag_with(make_project(tmp_path), None).params.dump() == {
+        "replay_batch": None,
+        "accept_rejects": False,
+    }
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ class Record:
                 self._lose(error)
 
     def change(self, edit: Callable[[Ledger], T]) -> T:
-        """Edit the newest ledger and store it. `edit` is called again if that fails, so it must send nothing."""
+        """Edit the newest ledger and store it. `edit` may be called again, so it must send nothing."""
         while True:
             try:
                 with self._session.transaction() if self._session else nullcontext():
@@ -147,6 +147,8 @@ class Record:
         if isinstance(error, psycopg.Error):
             explained = self._warehouse.explain(error.sqlstate, str(error).partition("\n")[0])
             self._session, self.down["warehouse"] = None, str(explained)
+        elif "lake" in self.down:
+            raise error
         else:
             self._lake, self.down["lake"] = None, str(error)
 

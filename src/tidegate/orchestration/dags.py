@@ -10,8 +10,10 @@ from pathlib import Path
 from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, chain, get_parsing_context
 
 from tidegate.errors import BadConfig
+from tidegate.orchestration.alerting import alerting
 from tidegate.orchestration.docs import describe
 from tidegate.orchestration.processes import StageProcessOperator
+from tidegate.orchestration.replays import replay_params
 from tidegate.orchestration.stages import StageOperator
 from tidegate.orchestration.windows import cursor_kind, window_params
 from tidegate.spec.pipeline import Pipeline
@@ -68,7 +70,7 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
         catchup=False,
         max_active_runs=1,
         is_paused_upon_creation=False,
-        params=window_params(pipeline),
+        params=window_params(pipeline) | replay_params(),
         default_args={
             "owner": pipeline.owner,
             "execution_timeout": pipeline.timeout,
@@ -77,6 +79,13 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
             "retry_exponential_backoff": 2,
             "max_retry_delay": max(platform.retry_delay, LONGEST_RETRY_DELAY),
         },
+        **alerting(
+            project,
+            owner=pipeline.owner,
+            alerts=pipeline.alerts,
+            sla=pipeline.sla,
+            table=pipeline.table.qualified_name,
+        ),
     )
     stage = partial(_operator(project), dag=dag, pipeline=pipeline)
     weight = pipeline.pool_slots

@@ -39,7 +39,8 @@ def describe(pipeline: Pipeline) -> str:
         RELOADING[cursor_kind(pipeline)],
         "",
         "After a failure, clear the whole run to read the source afresh, or clear a later task to go on "
-        "with the batch that was read.",
+        "with the batch that was read. To load a batch again by today's files, trigger a run with "
+        "`replay_batch`.",
         "",
         "| Column | Type |",
         "|---|---|",

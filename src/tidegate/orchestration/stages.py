@@ -15,6 +15,7 @@ from airflow.sdk.exceptions import (
 )
 
 from tidegate.errors import BadConfig, BadData
+from tidegate.orchestration.replays import check_replay, replay_options, replayed_batch
 from tidegate.orchestration.windows import window_options
 from tidegate.spec.pipeline import Pipeline
 
@@ -51,8 +52,7 @@ class StageOperator(BaseOperator, SkipMixin):
     def execute(self, context: Context) -> None:
         batch = self._batch(context)
         try:
-            options = window_options(self.pipeline, context) if self.task_id == "extract" else []
-            ending = self.launch([self.task_id, self.pipeline.name, "--batch", batch, *options], context)
+            ending = self._run_stage(batch, context)
         except BadConfig as error:
             ending = Ending(error.exit_code, "", str(error))
         except AirflowTaskTimeout:
@@ -75,9 +75,22 @@ class StageOperator(BaseOperator, SkipMixin):
         for table in self.outlets:
             context["outlet_events"][table].extra = {key: summary.get(key) for key in ("batch", *COUNTS)}
 
+    def _run_stage(self, batch: str, context: Context) -> Ending:
+        options = replay_options(self.task_id, context)
+        if self.task_id == "extract":
+            check_replay(context)
+            if replayed_batch(context):
+                self.log.info("Replaying batch %s, so the source is not read.", batch)
+                summary = {"pipeline": self.pipeline.name, "batch": batch, "status": "extracted"}
+                return Ending(0, json.dumps(summary), "")
+            options = window_options(self.pipeline, context)
+        return self.launch([self.task_id, self.pipeline.name, "--batch", batch, *options], context)
+
     def _batch(self, context: Context) -> str:
         """Keep one batch through retries, and start a new one when extract itself is cleared."""
         if self.task_id == "extract":
+            if replayed := replayed_batch(context):
+                return replayed
             run = context["dag_run"]
             # The start tells apart two runs that had one id, the first of them since deleted.
             started = run.start_date or run.run_after

@@ -9,6 +9,7 @@ from airflow.sdk import Context, Param
 from croniter import croniter
 
 from tidegate.errors import BadConfig
+from tidegate.orchestration.replays import REPLAY_PARAMS
 from tidegate.spec.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ def window_options(pipeline: Pipeline, context: Context) -> list[str]:
 
     # Airflow lets any undeclared key of a run's conf into `params`, unchecked.
     params = context["params"]
-    if unknown := sorted(params.keys() - WINDOW_PARAMS):
+    if unknown := sorted(params.keys() - WINDOW_PARAMS - set(REPLAY_PARAMS)):
         log.warning("The run's conf has keys that this DAG does not use: %s", ", ".join(unknown))
     kind = cursor_kind(pipeline)
     if kind is None:

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, PositiveInt
 
 from tidegate.errors import BadConfig
+from tidegate.spec.alerts import PlatformAlerts
 from tidegate.spec.base import Model
 from tidegate.spec.documents import parse
 from tidegate.spec.pipeline import Pipeline
@@ -23,6 +24,8 @@ class Platform(Model):
     """The slots of a pool that `pools` leaves out."""
     retry_delay: Duration = timedelta(seconds=30)
     """The wait before a task's first retry. It doubles with each further one."""
+    alerts: PlatformAlerts = PlatformAlerts()
+    """Where alerts go, and how often."""
 
     def pool_size(self, pool: str) -> int:
         return self.pools.get(pool, self.default_pool_size)

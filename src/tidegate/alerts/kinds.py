@@ -1,0 +1,111 @@
+"""Each kind of alert: its label, its title and the way out. A kind is also an anchor in docs/runbook.md."""
+
+import re
+from typing import NamedTuple
+
+_RERUN = "clear the run in Airflow, or wait for the next one."
+_RESTART = "Look at its pod and its log, and bring it back."
+
+
+class Kind(NamedTuple):
+    label: str
+    title: str
+    advice: str
+
+
+KINDS = {
+    "source": Kind(
+        "FAILED", "the source is unavailable", f"Every retry failed. Once the API answers again, {_RERUN}"
+    ),
+    "credentials": Kind(
+        "FAILED",
+        "the credentials were refused",
+        f"Renew the secret of the source's connection. Then {_RERUN}",
+    ),
+    "gate": Kind(
+        "FAILED",
+        "the quality gate stopped the batch",
+        f"Nothing was published. If the data is wrong, have it mended at the source, and {_RERUN} If the "
+        "suite is wrong, deploy the fix and trigger the DAG with replay_batch = {batch}.",
+    ),
+    "rejects": Kind(
+        "FAILED",
+        "too many records were rejected",
+        "Nothing was published. If a column's type is wrong, deploy the fix and trigger the DAG with "
+        "replay_batch = {batch}. To publish the other rows now, also turn on accept_rejects.",
+    ),
+    "memory": Kind("FAILED", "a task ran out of memory", f"Raise the task pods' memory limit. Then {_RERUN}"),
+    "image": Kind(
+        "FAILED", "the image cannot be pulled", f"Push the tag or deploy one that exists. Then {_RERUN}"
+    ),
+    "pod": Kind("FAILED", "Kubernetes could not run a pod", f"Mend what Kubernetes names. Then {_RERUN}"),
+    "killed": Kind(
+        "FAILED",
+        "a task's process was killed",
+        "Check the scheduler's memory and restarts. Then clear the failed task in Airflow.",
+    ),
+    "timeout": Kind("FAILED", "a task ran out of time", f"Find what was slow in the task log. Then {_RERUN}"),
+    "config": Kind("FAILED", "a setting is wrong", f"Mend the file or the connection. Then {_RERUN}"),
+    "failed": Kind("FAILED", "the run failed", f"Read the task log and mend the cause. Then {_RERUN}"),
+    "backfill": Kind(
+        "FAILED",
+        "a backfill or a replay failed",
+        "Scheduled runs are not affected. Mend the cause, and clear the failed runs in Airflow.",
+    ),
+    "sla": Kind(
+        "LATE",
+        "a run is past its SLA",
+        "The run goes on. Open it to see whether a task is slow, is retrying, or waits for a pool.",
+    ),
+    "stale": Kind(
+        "LATE",
+        "the table is stale",
+        "No failure was reported. See in Airflow whether the DAG is paused or a run is stuck.",
+    ),
+    "late": Kind(
+        "LATE",
+        "the table was not ready in time",
+        "Tell the table's readers. See in Airflow whether the DAG is paused or a run is still going.",
+    ),
+    "never": Kind(
+        "LATE",
+        "no run has ever succeeded",
+        "See in Airflow that the DAG is there and not paused. Trigger it.",
+    ),
+    "broken": Kind(
+        "FAILED", "the pipeline's files have a mistake", "It has no DAG until you mend the file and deploy."
+    ),
+    "warehouse": Kind("DOWN", "the warehouse is down", "No pipeline can run. Bring the warehouse back."),
+    "lake": Kind("DOWN", "the lake is down", "No pipeline can run. Bring the lake back."),
+    "scheduler": Kind("DOWN", "the scheduler is down", f"No run starts or goes on. {_RESTART}"),
+    "triggerer": Kind("DOWN", "the triggerer is down", f"SLA alerts wait for it. {_RESTART}"),
+    "dag-processor": Kind(
+        "DOWN", "the dag-processor is down", f"Alerts of failed runs, and new DAGs, wait for it. {_RESTART}"
+    ),
+    "airflow": Kind(
+        "DOWN", "Airflow is down", "No task can run. Look at the API server's pod and at Airflow's database."
+    ),
+    "warning": Kind(
+        "WARNING", "loaded, with warnings", "The batch was published. Look into this in working hours."
+    ),
+}
+
+# A cause reaches a callback as text alone. The first pattern that matches its start decides.
+_CAUSES = {
+    "warehouse": r"The warehouse at \S+ (is unavailable|refused the connection)",
+    "lake": r"The lake at ",
+    "gate": r"The quality gate stopped",
+    "rejects": r"[\d,]+ of [\d,]+ records were rejected",
+    "source": r"The API( is unavailable|'s rate limit| asks for a pause)",
+    "credentials": r".*The credentials were refused",
+    "memory": r"The pod was killed for using too much memory",
+    "image": r"The image \S+ cannot be pulled",
+    "pod": r"Kubernetes |No node has room|The pod(?! exited)",
+    "killed": r"The (stage|task)'s process was (ended|killed)|Stopped by SIG",
+    "timeout": r"\w+ was stopped after",
+    "config": r"The connection '|AIRFLOW_CONN_|The certificate of|(pipelines|dq)/",
+}
+
+
+def kind_of(cause: str) -> str:
+    return next((kind for kind, start in _CAUSES.items() if re.match(start, cause, re.DOTALL)), "failed")

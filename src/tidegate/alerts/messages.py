@@ -1,0 +1,112 @@
+"""What an alert says."""
+
+import re
+from datetime import datetime
+from urllib.parse import quote
+
+from tidegate.alerts.freshness import spell
+from tidegate.alerts.kinds import KINDS, kind_of
+from tidegate.alerts.ledger import Incident, Message, Subject
+from tidegate.alerts.site import Site
+
+MOST_NAMES = 20
+
+
+def alarm(site: Site, incidents: list[Incident], age: str | None, label: str | None = None) -> Message:
+    """One message for incidents of one subject that were noticed together."""
+    first = incidents[0]
+    kinds = [KINDS[kind] for kind in dict.fromkeys(incident.kind for incident in incidents)]
+    titles = " and ".join(kind.title for kind in kinds)
+    facts = {
+        **_facts(first.subject, age),
+        "Stage": first.stage,
+        "Batch": first.batch,
+        "Open since": f"{first.opened_at:%Y-%m-%d %H:%M} UTC" if first.told_at > first.opened_at else None,
+        "Failed runs": str(first.count) if first.count > 1 else None,
+        "Stopped pipelines": _stopped(incidents),
+    }
+    return Message(
+        headline=_headline(label or kinds[0].label, first.subject, titles),
+        tone="warning" if first.severity == "warning" else "bad",
+        details=[line for incident in incidents for line in _lines(incident.cause)],
+        facts={name: value for name, value in facts.items() if value},
+        advice=" ".join(kind.advice for kind in kinds).format(batch=first.batch),
+        links=_links(site, first),
+    )
+
+
+def recovery(site: Site, incidents: list[Incident], age: str | None, now: datetime, how: str = "") -> Message:
+    first, stopped = incidents[0], _stopped(incidents)
+    facts = {
+        **_facts(first.subject, age),
+        "Was": " and ".join(incident.title for incident in incidents),
+        "Lasted": spell(now - min(incident.opened_at for incident in incidents)),
+        "Failed runs": str(first.count) if first.count else None,
+        "Stopped pipelines": stopped,
+    }
+    back = f"{' and '.join(incident.kind for incident in incidents)} back up"
+    return Message(
+        headline=_headline("RECOVERED", first.subject, "back to normal" if first.pipeline else back),
+        tone="good",
+        details=[how] if how else [],
+        facts={name: value for name, value in facts.items() if value},
+        advice="The stopped pipelines catch up on their next run. Trigger any that cannot wait."
+        if stopped
+        else "",
+        links=_overview(site, first.subject),
+    )
+
+
+def success(site: Site, subject: Subject, age: str | None, how: str) -> Message:
+    return Message(
+        headline=_headline("LOADED", subject, "the run succeeded"),
+        tone="good",
+        details=[how],
+        facts={name: value for name, value in _facts(subject, age).items() if value},
+        links=_overview(site, subject),
+    )
+
+
+def _headline(label: str, subject: Subject, title: str) -> str:
+    return f"[{label}] {subject.name or 'platform'}: {title}"
+
+
+def _facts(subject: Subject, age: str | None) -> dict[str, str | None]:
+    return {"Pipeline": subject.name, "Owner": subject.owner, "Table": subject.table, "Table's age": age}
+
+
+def _stopped(incidents: list[Incident]) -> str:
+    names = sorted({name for incident in incidents if not incident.pipeline for name in incident.pending})
+    more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
+    return ", ".join(names[:MOST_NAMES]) + more
+
+
+def _lines(cause: str) -> list[str]:
+    """Each failed expectation on its own, and none of the advice that is meant for a terminal."""
+    if kind_of(cause) == "gate":
+        return re.split(r"(?<=\.) (?=expect_)", cause.partition(": ")[2])
+    if kind_of(cause) == "rejects":
+        return [cause.rpartition(" See `tidegate rejects")[0] or cause]
+    return [cause]
+
+
+def _overview(site: Site, subject: Subject) -> dict[str, str]:
+    if not site.ui_url:
+        return {}
+    if subject.name is None:
+        return {"Pipelines": f"{site.ui_url}/tidegate/"}
+    page = {"Pipeline": f"{site.ui_url}/tidegate/pipelines/{subject.name}"} if subject.table else {}
+    return {"DAG": f"{site.ui_url}/dags/{subject.name}", **page}
+
+
+def _links(site: Site, incident: Incident) -> dict[str, str]:
+    links = {}
+    if site.ui_url and incident.run_id:
+        run = f"{site.ui_url}/dags/{incident.pipeline}/runs/{quote(incident.run_id, safe='')}"
+        links = {"Task log": f"{run}/tasks/{incident.stage}"} if incident.stage else {"Run": run}
+    was_judged = kind_of(incident.cause) == "gate" or incident.cause.startswith(("Expectation:", "Volume:"))
+    if site.ui_url and incident.batch and was_judged:
+        batch = quote(incident.batch, safe="")
+        links["Quality report"] = f"{site.ui_url}/tidegate/reports/{incident.pipeline}/{batch}"
+    runbook = f"{site.settings.runbook_url}#{incident.kind}"
+    return {**links, **_overview(site, incident.subject), "Runbook": runbook}

@@ -1,0 +1,75 @@
+"""Gives a DAG its alerts: `DAG("mart", **alerting(project, owner="finance", sla=timedelta(hours=1)))`.
+
+Each callback imports its work when it is called, so parsing a DAG loads nothing that sends or stores.
+"""
+
+import json
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import AsyncCallback, Context, DeadlineAlert, DeadlineReference
+from airflow.sdk._shared.secrets_masker import redact
+
+from tidegate.orchestration.stages import SUMMARY_KEY
+from tidegate.spec.alerts import Alerts
+
+LONGEST_CAUSE = 3_000
+
+
+def alerting(
+    project: Path,
+    *,
+    owner: str,
+    alerts: Alerts | None = None,
+    sla: timedelta | None = None,
+    table: str | None = None,
+) -> dict[str, Any]:
+    """The arguments for `DAG`. `table` is for a pipeline's own DAG, whose runs are in `tidegate.runs`.
+
+    These are the DAG's callbacks and not its tasks', since a task that is killed fires none.
+    """
+    alerts = alerts or Alerts()
+    # As text, because the deadline's arguments are stored in Airflow's database.
+    about = json.dumps({"owner": owner, "table": table, "route": alerts.route()})
+    arguments: dict[str, Any] = {
+        "on_failure_callback": partial(_run_failed, project, about),
+        "on_success_callback": partial(_run_succeeded, project, about, alerts.on_success),
+    }
+    if sla:
+        given = {"project": str(project), "about": about, "seconds": sla.total_seconds()}
+        callback = AsyncCallback(deadline_missed, given)
+        arguments["deadline"] = [DeadlineAlert(DeadlineReference.DAGRUN_QUEUED_AT, sla, callback)]
+    return arguments
+
+
+def keep_cause(context: Context) -> None:
+    """The `on_failure_callback` of a hand-written task: a DAG's callback is not given the exception."""
+    error = context.get("exception")
+    cause = f"{type(error).__name__}: {error}" if error else None
+    context["ti"].xcom_push(SUMMARY_KEY, {"error": cause and str(redact(cause))[:LONGEST_CAUSE]})
+
+
+def _run_failed(project: Path, about: str, context: Context) -> None:
+    from tidegate.orchestration.outcomes import report_failure
+
+    report_failure(project, about, context)
+
+
+def _run_succeeded(project: Path, about: str, on_success: bool, context: Context) -> None:
+    from tidegate.orchestration.outcomes import report_success
+
+    report_success(project, about, on_success, context)
+
+
+async def deadline_missed(project: str, about: str, seconds: float, context: dict[str, Any]) -> None:
+    from asgiref.sync import sync_to_async
+
+    def report() -> None:
+        from tidegate.orchestration.outcomes import report_overrun
+
+        report_overrun(Path(project), about, timedelta(seconds=seconds), context["dag_run"])
+
+    # The triggerer has one event loop for all its work.
+    await sync_to_async(report, thread_sensitive=False)()

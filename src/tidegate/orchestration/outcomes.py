@@ -1,0 +1,116 @@
+"""Turns what Airflow gives a callback into a run for `tidegate.alerts`. Airflow logs whatever these raise."""
+
+import json
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from airflow import sdk
+from airflow.sdk.configuration import conf
+from airflow.sdk.exceptions import AirflowNotFoundException
+from airflow.sdk.execution_time import task_runner
+
+from tidegate.alerts import runs
+from tidegate.alerts.desk import Desk, take_turn
+from tidegate.alerts.ledger import Subject
+from tidegate.alerts.record import open_record
+from tidegate.alerts.site import Site
+from tidegate.orchestration.stages import SUMMARY_KEY
+from tidegate.stores.connections import Connection
+
+ONE_OFF_PARAMS = ("since", "until", "replay_batch")
+REASONS = {
+    "timed_out": "The run was stopped after its `dagrun_timeout`.",
+    "all_tasks_deadlocked": "None of the run's remaining tasks can ever start.",
+}
+
+
+def report_failure(project: Path, about: str, context: sdk.Context) -> None:
+    stage = context["ti"].task_id if "ti" in context else None
+    summary = _summary(context, stage)
+    if cause := REASONS.get(str(context.get("reason"))):
+        summary["error"] = cause
+    elif not summary.get("batch"):
+        summary["batch"] = _summary(context, "extract").get("batch")
+    _report(project, partial(runs.failed, _run(about, _facts(context), stage, summary)))
+
+
+def report_success(project: Path, about: str, on_success: bool, context: sdk.Context) -> None:
+    stage = context["ti"].task_id if "ti" in context else None
+    # A load that finds nothing to write is skipped, and so is not the last task that succeeded.
+    summary = (_summary(context, "load") or _summary(context, stage)) if json.loads(about)["table"] else {}
+    _report(project, partial(runs.succeeded, _run(about, _facts(context), stage, summary), on_success))
+
+
+def report_overrun(project: Path, about: str, sla: timedelta, dag_run: dict[str, Any]) -> None:
+    # Airflow fires the deadline of a run that failed, or was marked a success, long before.
+    if dag_run["state"] in ("queued", "running"):
+        queued = dag_run["queued_at"]
+        facts = dag_run | {"run_id": dag_run["dag_run_id"], "start_date": datetime.fromisoformat(queued)}
+        _report(project, partial(runs.overran, _run(about, facts | {"end_date": None}, None, {}), sla))
+
+
+def _report(project: Path, decide: Callable[[Desk], None]) -> None:
+    site = Site(project, cache(_find), conf.get("api", "base_url", fallback="") or "")
+    with open_record(site.find) as record:
+        take_turn(site, record, decide)
+
+
+def _find(connection_id: str) -> Connection | None:
+    try:
+        found = sdk.Connection.get(connection_id)
+    except AirflowNotFoundException:
+        return None
+    return msgspec.json.decode(found.as_json(), type=Connection, strict=False)
+
+
+def _facts(context: sdk.Context) -> dict[str, Any]:
+    """With no task to tell of, Airflow gives a callback only the DAG and the run's id."""
+    names = {"dag_id": context["dag"].dag_id, "run_id": context["run_id"]}
+    return dict(context.get("dag_run") or {}) | names  # type: ignore[arg-type]
+
+
+def _run(about: str, facts: dict[str, Any], stage: str | None, summary: dict[str, Any]) -> runs.Run:
+    subject, now = Subject(name=facts["dag_id"], **json.loads(about)), datetime.now(UTC)
+    params = (facts.get("conf") or {}) if subject.table else {}
+    return runs.Run(
+        subject=subject,
+        id=facts["run_id"],
+        started_at=_plain(facts.get("start_date") or now),
+        ended_at=_plain(facts.get("end_date") or now),
+        stage=stage,
+        summary=summary,
+        is_one_off=facts.get("run_type") == "backfill"
+        or any(params.get(name) is not None for name in ONE_OFF_PARAMS),
+        is_replay=bool(params.get("replay_batch")),
+        accepted_by=facts.get("triggering_user_name") if params.get("accept_rejects") else None,
+    )
+
+
+def _plain(moment: datetime) -> datetime:
+    """msgspec refuses Pendulum's subclass."""
+    return datetime.fromtimestamp(moment.timestamp(), UTC)
+
+
+def _summary(context: sdk.Context, task_id: str | None) -> dict[str, Any]:
+    if "ti" not in context or task_id not in context["dag"].task_dict:
+        return {}
+    if hasattr(task_runner, "SUPERVISOR_COMMS"):
+        found = context["ti"].xcom_pull(task_ids=task_id, key=SUMMARY_KEY)
+    else:
+        found = _summary_from_database(context, str(task_id))
+    return dict(found) if isinstance(found, dict) else {}
+
+
+def _summary_from_database(context: sdk.Context, task_id: str) -> Any:
+    """`dag.test()` runs a DAG's callbacks with no supervisor to ask, but beside Airflow's database."""
+    from airflow.models import DagRun
+    from airflow.utils.session import create_session
+
+    with create_session(scoped=False) as session:
+        (run,) = DagRun.find(dag_id=context["dag"].dag_id, run_id=context["run_id"], session=session)
+        instance = run.get_task_instance(task_id, session=session)
+        return instance and instance.xcom_pull(task_ids=task_id, key=SUMMARY_KEY, session=session)

@@ -1,0 +1,26 @@
+import pytest
+
+from tests.alerts.on_call import OnCall
+from tidegate.sandbox.inbox import running_inbox
+
+
+@pytest.fixture(scope="package")
+def inbox():
+    with running_inbox() as inbox:
+        yield inbox
+
+
+@pytest.fixture
+def on_call(project, inbox, monkeypatch):
+    inbox.clear()
+    for name, connection in inbox.connections.items():
+        project.connect_to(name, connection)
+    for name in ("AIRFLOW_URL", "HEARTBEAT_URL", "WATCHDOG_PASSES"):
+        monkeypatch.delenv(f"TIDEGATE_{name}", raising=False)
+    monkeypatch.setenv("TIDEGATE_UI_URL", "https://airflow.test")
+    # boto3 would else wait between its tries at a lake that is down.
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+    on_call = OnCall(project, inbox)
+    on_call.settings()
+    on_call.pipeline()
+    return on_call

@@ -1,0 +1,175 @@
+import json
+import threading
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from tidegate.alerts import watchdog
+
+STALE = "[LATE] items: the table is stale"
+RECOVERED = "[RECOVERED] items: back to normal"
+PARTS = ("metadatabase", "scheduler", "triggerer", "dag_processor")
+
+
+class Health(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.paths.append(self.path)
+        down = self.server.down.pop(0) if len(self.server.down) > 1 else self.server.down[0]
+        report = {part: {"status": "unhealthy" if part in down else "healthy"} for part in PARTS}
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(report).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def airflow(on_call, monkeypatch):
+    """Answers with each entry of `down` in turn, and then stays with the last."""
+    with HTTPServer(("127.0.0.1", 0), Health) as server:
+        server.down, server.paths, server.url = [""], [], f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("TIDEGATE_AIRFLOW_URL", server.url)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_stale_table_is_told_once_and_no_backfill_freshens_it(on_call):
+    on_call.pipeline(freshness="3h")
+    on_call.loaded(hours_ago=4)
+    on_call.watchdog()
+    on_call.loaded(backfill=True)
+    assert "items: the table is stale" in on_call.watchdog().stdout
+    assert on_call.heard() == [STALE]
+
+    on_call.loaded()
+    assert on_call.watchdog().stdout == "No open incidents.\n"
+    assert on_call.heard() == [RECOVERED]
+
+
+def test_a_failure_and_then_staleness_are_one_incident(on_call):
+    on_call.pipeline(freshness="3h")
+    on_call.loaded(hours_ago=4)
+    on_call.fail()
+    on_call.watchdog()
+    on_call.loaded()
+    on_call.watchdog()
+    on_call.succeed()
+
+    assert on_call.heard() == ["[FAILED] items: the source is unavailable", RECOVERED]
+
+
+def test_an_overrun_hides_staleness_only_while_its_run_goes_on(on_call):
+    on_call.pipeline(freshness="3h")
+    on_call.loaded(hours_ago=6)
+    on_call.overrun(started_at=datetime.now(UTC) - timedelta(hours=5))
+    on_call.watchdog()
+    assert len(on_call.heard()) == 1
+
+    on_call.loaded(hours_ago=4)
+    on_call.watchdog()
+    assert on_call.heard() == [STALE]
+
+
+def test_a_table_that_is_not_ready_by_its_time_of_day_is_told(on_call):
+    on_call.pipeline(ready_by="00:00", timezone="Asia/Tokyo")
+    on_call.loaded(hours_ago=25)
+    on_call.watchdog()
+    on_call.watchdog()
+
+    assert on_call.heard() == ["[LATE] items: the table was not ready in time"]
+
+
+def test_a_pipeline_that_never_succeeded_is_told_once_its_first_run_had_its_time(on_call, airflow):
+    on_call.pipeline("new", schedule="@hourly", sla="30m")
+    on_call.pipeline("old", schedule="@hourly", sla="0.001s")
+    on_call.watchdog()
+    on_call.watchdog()
+
+    assert on_call.heard() == ["[LATE] old: no run has ever succeeded"]
+
+
+def test_a_broken_file_is_told_and_a_removed_pipeline_is_forgotten(on_call):
+    on_call.pipeline("gone")
+    on_call.fail(name="gone")
+    on_call.inbox.clear()
+    (on_call.project.root / "pipelines/gone.yml").unlink()
+    on_call.pipeline(freshnes="3h")
+    on_call.watchdog()
+    on_call.pipeline()
+
+    assert on_call.watchdog().stdout == "No open incidents.\n"
+    assert on_call.heard() == ["[FAILED] items: the pipeline's files have a mistake", RECOVERED]
+
+
+@pytest.mark.parametrize("store", ["warehouse", "lake"])
+def test_a_store_that_is_down_is_one_incident_for_all_pipelines(on_call, store):
+    on_call.pipeline("other")
+    on_call.cut(store)
+    for name in ("items", "other"):
+        on_call.fail(on_call.project.run(name=name, code=75)["error"], name)
+    on_call.overrun()
+    on_call.watchdog()
+    assert on_call.heard() == [f"[DOWN] platform: the {store} is down"]
+
+    on_call.mend(store)
+    on_call.watchdog()
+    assert all("items, other" in one["text"] for one in on_call.inbox.messages)
+    assert on_call.heard() == [f"[RECOVERED] platform: {store} back up"]
+
+
+def test_with_nobody_named_for_the_platform_its_outage_goes_to_the_pipelines_people(on_call):
+    on_call.settings(email=[])
+    on_call.pipeline(alerts={"email": "team@example.com"})
+    on_call.cut("warehouse")
+    on_call.watchdog()
+
+    assert "team@example.com" in [one["to"] for one in on_call.inbox.messages]
+
+
+def test_a_dead_scheduler_is_one_incident_with_the_staleness_and_overruns_that_follow(on_call, airflow):
+    airflow.down = ["scheduler triggerer"]
+    on_call.watchdog()
+    queued_at = datetime.now(UTC)
+    on_call.loaded(hours_ago=3)
+    on_call.pipeline(freshness="3h")
+    on_call.watchdog()
+    airflow.down = [""]
+    on_call.watchdog()
+    on_call.overrun(started_at=queued_at)
+
+    assert on_call.heard() == [
+        "[DOWN] platform: the scheduler is down and the triggerer is down",
+        "[RECOVERED] platform: scheduler and triggerer back up",
+    ]
+
+
+def test_a_part_is_not_taken_for_recovered_when_airflow_cannot_say(on_call, airflow):
+    for down in ("dag_processor", "metadatabase scheduler"):
+        airflow.down = [down]
+        on_call.watchdog()
+
+    assert on_call.heard() == [
+        "[DOWN] platform: the dag-processor is down",
+        "[DOWN] platform: Airflow is down",
+    ]
+
+
+def test_a_restart_within_the_grace_is_no_incident(on_call, airflow, monkeypatch):
+    monkeypatch.setattr(watchdog, "RECHECK_SECONDS", 0)
+    on_call.settings(grace="1m")
+    airflow.down = ["scheduler", "scheduler", ""]
+    on_call.watchdog()
+
+    assert (len(airflow.paths), on_call.heard()) == (3, [])
+
+
+def test_the_heartbeat_is_pinged_only_after_a_whole_pass(on_call, airflow, monkeypatch):
+    monkeypatch.setenv("TIDEGATE_HEARTBEAT_URL", f"{airflow.url}/ping")
+    on_call.watchdog()
+    monkeypatch.chdir("pipelines")
+    assert "no pipelines/" in on_call.watchdog(code=78).log
+
+    assert airflow.paths == ["/api/v2/monitor/health", "/ping"]
