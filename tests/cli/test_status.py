@@ -1,3 +1,5 @@
+from rich.text import Text
+
 from tests.status.history import promise, ran, take_down
 
 
@@ -8,6 +10,18 @@ def test_each_pipeline_has_a_line_and_the_json_says_the_same(project):
     assert " ".join(line.split()) == "orders Late 3 h 20 min ago within 3 h 1,200 rows, 12 s █ No suite 3"
     (one,) = project.tidegate("status", "--json")["pipelines"]
     assert (one["state"], one["freshness_seconds"], one["runs"][0]["loaded"]) == ("late", 10800, 1200)
+
+
+def test_a_narrow_terminal_gets_two_lines_for_each_pipeline(project, monkeypatch):
+    promise(project, "orders", freshness="3h")
+    ran(project, "orders", 200, "failed", "validate")
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = Text.from_ansi(project.tidegate("status").stdout).plain.splitlines()
+    assert [" ".join(line.split()) for line in lines[2:]] == [
+        "orders Never loaded failed at validate, 12 s No suite",
+        "Failing within 3 h x 0",
+    ]
 
 
 def test_a_files_text_cannot_steer_the_terminal(project):

@@ -75,7 +75,7 @@ def test_an_alerts_link_leads_through_the_log_in_to_a_sandboxed_report(cluster, 
 
 @pytest.mark.parametrize("token", ["", "not-a-token"])
 def test_a_caller_who_has_not_logged_in_gets_nothing(cluster, batch, token):
-    for path in ("/", "/pipelines/orders", "/pipelines/nothing", f"/reports/orders/{batch}"):
+    for path in ("/", "/pipelines/orders", f"/pipelines/orders/{batch}", f"/reports/orders/{batch}"):
         answer = Api(cluster.url, token).call("GET", f"/tidegate{path}")
         assert answer.status_code in (401, 403)
         assert answer.text == ""

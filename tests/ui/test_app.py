@@ -49,7 +49,15 @@ def test_a_caller_who_has_not_logged_in_gets_nothing_but_the_way_to_the_log_in(p
 
     promise(project, "items")
     with serving(project, nobody) as url:
-        for path in ("/", "/?page=x", "/pipelines/items", "/reports/items/b1", "/docs", "/openapi.json"):
+        for path in (
+            "/",
+            "/?page=x",
+            "/pipelines/items",
+            "/pipelines/items/b1",
+            "/reports/items/b1",
+            "/docs",
+            "/openapi.json",
+        ):
             answer = get(url + path)
             assert (answer.status_code, answer.text) in [(401, ""), (404, "")]
         assert get(f"{url}/reports/items/b1", "text/html").headers["Location"] == (
@@ -70,6 +78,7 @@ def test_a_dag_that_the_user_may_not_read_seems_not_to_exist(project, url):
     assert "secret" not in page
     paths = ("pipelines/items", "reports/items/b5", "pipelines/secret", "reports/secret/b5", "pipelines/none")
     assert [get(f"{url}/{path}").status_code for path in paths] == [200, 200, 404, 404, 404]
+    assert get(f"{url}/pipelines/secret/b5").status_code == 404
 
 
 def test_a_stopped_batch_leads_to_its_verdict_rejects_and_report_with_text_as_text(project, api, url, tab):
@@ -77,7 +86,9 @@ def test_a_stopped_batch_leads_to_its_verdict_rejects_and_report_with_text_as_te
     project.suite(
         {"type": "expect_column_values_to_be_in_set", "kwargs": {"column": "name", "value_set": ["a"]}}
     )
-    api.serve([{"id": 1, "name": MARKUP, "size": 1}, {"id": 2, "name": "a", "size": MARKUP}])
+    api.serve([{"id": 1, "name": "a", "size": 1}, {"id": 2, "name": "a", "size": MARKUP}])
+    project.run()
+    api.serve([{"id": 1, "name": MARKUP, "size": 1}])
     open_incident("items", project.run(code=65)["error"] + MARKUP)
     complaints, fetched = [], []
     tab.on(
@@ -87,16 +98,24 @@ def test_a_stopped_batch_leads_to_its_verdict_rejects_and_report_with_text_as_te
 
     tab.goto(f"{url}/")
     row = tab.locator("#pipelines tbody tr").inner_text()
-    assert all(words in row for words in ("Failing", "Never loaded", "Failed at validate", "Stopped"))
+    assert all(words in row for words in ("Failing", "no promise", "Failed at validate", "Stopped"))
     assert MARKUP in tab.locator("#incidents").inner_text()
     tab.locator("#pipelines").get_by_role("link", name="items", exact=True).click()
     assert "Failed\texpect_column_values_to_be_in_set\tname" in tab.locator("#verdict").inner_text()
     assert MARKUP in tab.locator("#rejects").inner_text()
     assert (tab.locator("img").count(), tab.locator("svg .failing").count()) == (0, 2)
     tab.locator("#verdict").get_by_role("link", name="Report").click()
-    assert MARKUP in tab.locator("body").inner_text()
+    tab.frame_locator("iframe").get_by_text(MARKUP).first.wait_for()
     assert complaints == []
     assert all(address.startswith(url.removesuffix("tidegate")) for address in fetched)
+
+
+def test_rejects_that_are_counted_but_not_yet_stored_are_explained(project, url):
+    promise(project, "items")
+    ran(project, "items", 5, "failed", "validate", rejected=2)
+    page = get(f"{url}/pipelines/items").text
+    assert "2 in these runs, 0 shown" in page
+    assert "listed once their batch is loaded" in page
 
 
 def test_a_report_runs_no_script_and_has_no_origin(project, url, tab):

@@ -1,5 +1,6 @@
 """Shows the state of every pipeline."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import typer
@@ -12,10 +13,13 @@ from tidegate.cli.stores import use_dev_stack_if_unset
 from tidegate.errors import BadConfig, Temporary
 from tidegate.spec.project import pipeline_names
 from tidegate.status import wording
+from tidegate.status.charts import rows_chart
 from tidegate.status.model import Overview, PipelineStatus, Run
 from tidegate.status.overview import read_overview
 
+HEADINGS = ("Pipeline", "State", "Fresh", "Promise", "Last run", "Rows by run", "Gate", "Rejects")
 RUNS_DRAWN = 12
+WIDE = 120
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _COLOURS = {"broken": "red", "failing": "red", "late": "dark_orange", "warning": "yellow", "healthy": "green"}
 
@@ -36,26 +40,34 @@ def show_status(*, as_json: bool) -> None:
 
 
 def _print(status: Overview, console: Console) -> None:
-    headings = ("Pipeline", "State", "Fresh", "Promise", "Last run", "Rows by run", "Gate", "Rejects")
-    table = Table(*headings, box=None, pad_edge=False)
-    for column in table.columns:
-        column.overflow = "fold"
+    # A narrow terminal gets two facts in each cell, one above the other.
+    depth = 1 if console.width >= WIDE else 2
+    table = Table(box=None, pad_edge=False)
+    for heading in _stacked(HEADINGS, depth):
+        table.add_column(heading, overflow="fold")
     for one in status.pipelines:
         state = Text(wording.STATES[one.state], _COLOURS.get(one.state, "dim"))
-        table.add_row(_plain(one.name), state, *([] if one.problem else _facts(one, status)))
+        table.add_row(
+            *_stacked([_plain(one.name), state, *([] if one.problem else _facts(one, status))], depth)
+        )
     console.print(table)
     for incident in status.incidents:
-        heading = f"{incident.severity.capitalize()}, opened {wording.ago(incident.opened_at, status.at)}: "
+        opened = f"{incident.severity.capitalize()}, opened {wording.ago(incident.opened_at, status.at)}: "
         colour = "red" if incident.severity == "failure" else "yellow"
         console.print(
             Text.assemble(
                 "\n",
-                (heading, colour),
+                (opened, colour),
                 _plain(f"{incident.pipeline or 'Platform'}: {incident.title}\n{incident.cause}"),
             )
         )
     for text in [*(one.problem for one in status.pipelines if one.problem), *status.notices]:
         console.print(_plain(f"\n{text}"))
+
+
+def _stacked(cells: Sequence[Text | str], depth: int) -> list[Text]:
+    texts = list(map(Text.assemble, cells))
+    return [Text("\n").join(texts[start : start + depth]) for start in range(0, len(texts), depth)]
 
 
 def _facts(one: PipelineStatus, status: Overview) -> list[Text | str]:
@@ -67,10 +79,9 @@ def _facts(one: PipelineStatus, status: Overview) -> list[Text | str]:
 
 
 def _sparkline(runs: list[Run]) -> Text:
-    top = max(run.extracted for run in runs) or 1
     marks = [
-        ("x", "red") if run.status == "failed" else _BLOCKS[run.extracted * (len(_BLOCKS) - 1) // top]
-        for run in reversed(runs)
+        ("x", "red") if bar.run.status == "failed" else _BLOCKS[round(bar.height / 100 * (len(_BLOCKS) - 1))]
+        for bar in reversed(rows_chart(runs, RUNS_DRAWN).bars)
     ]
     return Text.assemble(*marks)
 

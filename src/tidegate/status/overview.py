@@ -107,11 +107,11 @@ def _status(
 
 def _state(status: PipelineStatus, incidents: list[OpenIncident]) -> State:
     last = status.runs[0] if status.runs else None
-    severities = {one.severity for one in incidents if one.kind not in ("stale", "late", "never")}
+    severities = {one.severity for one in incidents if one.kind not in ("stale", "late", "never", "sla")}
     signs: dict[State, object] = {
         "broken": status.problem,
         "failing": "failure" in severities or (last and last.status == "failed"),
-        "late": status.is_late,
+        "late": status.is_late or any(one.kind == "sla" for one in incidents),
         "unknown": not status.is_known,
         "warning": "warning" in severities or (last and last.warnings),
         "waiting": not last,

@@ -63,6 +63,11 @@ def create_app(project: Path, airflow_path: str, reader: Callable[..., Readable]
         require(name, readable)
         return render("pipeline.html", status=read_detail(project, name))
 
+    @app.get("/pipelines/{name}/{batch}")
+    def framed_report(name: str, batch: str, readable: Annotated[Readable, Depends(reader)]) -> Response:
+        require(name, readable)
+        return render("report.html", name=name, batch=batch)
+
     @app.get("/reports/{name}/{batch}")
     def report(name: str, batch: str, readable: Annotated[Readable, Depends(reader)]) -> Response:
         require(name, readable)
@@ -70,6 +75,11 @@ def create_app(project: Path, airflow_path: str, reader: Callable[..., Readable]
             _report(name, batch), headers=PRIVATE | {"Content-Security-Policy": REPORT_POLICY}
         )
 
+    _explain_refusals(app, airflow_path, render)
+    return app
+
+
+def _explain_refusals(app: FastAPI, airflow_path: str, render: Callable[..., Response]) -> None:
     @app.exception_handler(Refusal)
     def refuse(request: Request, refusal: Refusal) -> Response:
         if refusal.status_code in (401, 403):
@@ -81,8 +91,6 @@ def create_app(project: Path, airflow_path: str, reader: Callable[..., Readable]
     @app.exception_handler(RequestValidationError)
     def refuse_address(_request: Request, _error: RequestValidationError) -> Response:
         return render("message.html", 400, message="`page` in this address must be a number.")
-
-    return app
 
 
 def _report(name: str, batch: str) -> bytes:

@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
 
 AIRFLOW_PATH = urlsplit(conf.get("api", "base_url", fallback="")).path.rstrip("/")
+# An image cannot take the navigation's colour, so this one shows on light, dark and selected alike.
+_ICON = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#1ba3dd"'
+    ' stroke-width="2.5" stroke-linecap="round">'
+    '<path d="M2 6q2.5-3 5 0t5 0t5 0t5 0M2 12q2.5-3 5 0t5 0t5 0t5 0M2 18q2.5-3 5 0t5 0t5 0t5 0"/></svg>'
+)
 
 
 @cache
@@ -29,14 +35,6 @@ async def _serve(scope: "Scope", receive: "Receive", send: "Send") -> None:
     await app(scope, receive, send)
 
 
-def _icon(colour: str) -> str:
-    return "data:image/svg+xml," + quote(
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{colour}"'
-        ' stroke-width="2" stroke-linecap="round">'
-        '<path d="M2 6q2.5-3 5 0t5 0t5 0t5 0M2 12q2.5-3 5 0t5 0t5 0t5 0M2 18q2.5-3 5 0t5 0t5 0t5 0"/></svg>'
-    )
-
-
 class PipelinesPlugin(AirflowPlugin):
     name = "tidegate"
     fastapi_apps = [{"name": "Pipelines", "app": _serve, "url_prefix": "/tidegate"}]  # noqa: RUF012
@@ -47,7 +45,6 @@ class PipelinesPlugin(AirflowPlugin):
             "url_route": "pipelines",
             "destination": "nav",
             "nav_top_level": True,
-            "icon": _icon("#33486e"),
-            "icon_dark_mode": _icon("#c5d5ec"),
+            "icon": f"data:image/svg+xml,{quote(_ICON)}",
         }
     ]

@@ -72,6 +72,13 @@ def test_the_page_shows_text_as_text_and_an_emails_html_in_a_sandbox(inbox, tab)
     assert tab.locator("img").count() == 0
 
 
+def test_nothing_in_a_slack_code_block_is_taken_for_markup(inbox):
+    post(inbox, text=":red_circle: *Failed*\n```a *b* :red_circle: &lt;i&gt;```")
+    page = requests.get(inbox.url, timeout=5).text
+    assert '🔴 </span><span class="bold">Failed</span>' in page
+    assert '<span class="code">a *b* :red_circle: &lt;i&gt;</span>' in page
+
+
 def test_a_taken_port_is_explained():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from html import unescape
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from rich.emoji import Emoji
 
 from tidegate.sandbox.inbox.messages import Message
 
@@ -12,7 +13,7 @@ from tidegate.sandbox.inbox.messages import Message
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none'"
 
 _SLACK_MARKUP = re.compile(
-    r"<(?P<url>https?://[^|>\s]+)(?:\|(?P<label>[^>]*))?>|(?<!\S)\*(?P<bold>[^*\n]+)\*"
+    r"```(?P<code>(?s:.+?))```\n?|<(?P<url>https?://[^|>\s]+)(?:\|(?P<label>[^>]*))?>|(?<!\S)\*(?P<bold>[^*\n]+)\*"
 )
 _templates = Environment(
     loader=PackageLoader("tidegate.sandbox.inbox", "."), autoescape=True, undefined=StrictUndefined
@@ -24,12 +25,14 @@ def render(messages: list[Message]) -> str:
     return template.render(messages=messages[::-1], slack_spans=_slack_spans, unescape=unescape)
 
 
-def _slack_spans(text: str) -> Iterator[tuple[str, str | None, bool]]:
-    """Each stretch of a Slack text, with the address that it links to and whether it is bold."""
+def _slack_spans(text: str) -> Iterator[tuple[str, str, str | None]]:
+    """Each stretch of a Slack text: its kind, its words and the address that it links to."""
     end = 0
     for match in _SLACK_MARKUP.finditer(text):
-        yield unescape(text[end : match.start()]), None, False
-        url = match["url"] and match["url"].replace("&amp;", "&")
-        yield unescape(match["bold"] or match["label"] or match["url"]), url, not url
+        yield "plain", Emoji.replace(unescape(text[end : match.start()])), None
+        if url := match["url"]:
+            yield "link", unescape(match["label"] or url), url.replace("&amp;", "&")
+        else:
+            yield "bold" if match["bold"] else "code", unescape(match["bold"] or match["code"]), None
         end = match.end()
-    yield unescape(text[end:]), None, False
+    yield "plain", Emoji.replace(unescape(text[end:])), None

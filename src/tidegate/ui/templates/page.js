@@ -18,7 +18,7 @@ addEventListener("click", (event) => {
 });
 
 async function refresh() {
-  const inUse = document.querySelector("input:focus, details[open]") || !getSelection().isCollapsed;
+  const inUse = document.querySelector("input:focus, details[open], iframe") || !getSelection().isCollapsed;
   if (document.hidden || inUse) return;
   const outdated = document.getElementById("outdated");
   try {
