@@ -67,3 +67,10 @@ def test_the_rate_limit_holds_across_threads(project, api):
     children(project, rate_limit="40/s", concurrency=8)
     project.run()
     assert api.calls[-1].at - api.calls[0].at > 18 / 40
+
+
+def test_a_child_request_may_answer_with_one_record(project, api):
+    api.serve(lambda call: numbered(2) if call.path == "/posts" else {"id": 7})
+    children(project, one_record=True)
+    project.run()
+    assert project.rows("post, id") == [("1", 7), ("2", 7)]

@@ -72,7 +72,9 @@ def test_a_silent_api_times_out(project, api):
     assert "timed out" in project.run(code=75)["error"]
 
 
-@pytest.mark.parametrize("body", [{"error": "quota exceeded"}, {"data": None, "error": "quota exceeded"}])
+@pytest.mark.parametrize(
+    "body", [{"error": "quota exceeded"}, *({"data": data, "error": "quota exceeded"} for data in (None, []))]
+)
 @pytest.mark.parametrize("source", [{}, {"records": "data"}, {"records": "data", "records_optional": True}])
 def test_an_error_in_place_of_records_is_quoted(project, api, body, source):
     api.serve(body)
@@ -136,3 +138,9 @@ def test_a_retry_under_a_changed_file_starts_again(project, api):
     project.pipeline(source={"pagination": {"type": "page"}, "path": "/other"})
     project.stages("extract transform validate load", "b1")
     assert project.rows() == [7]
+
+
+def test_a_bare_nan_is_bad_data_and_no_outage(project, api):
+    api.serve('[{"id": 1, "v": NaN}]')
+    project.pipeline(source={"retries": 3})
+    assert "NaN" in project.run(code=65)["error"]

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl, quote, quote_plus
 import pytest
 
 from tests.fake_api import SECRET, Reply, numbered, page_of
+from tidegate.stores import secrets
 
 BASIC = base64.b64encode(f"client:{SECRET}".encode()).decode()
 SPELLINGS = [SECRET, quote(SECRET), quote_plus(SECRET), quote_plus(SECRET).lower().replace("k", "K"), BASIC]
@@ -144,3 +145,24 @@ def test_a_refusal_that_comes_as_an_empty_list_is_a_refusal(project, api):
     api.serve(Reply([], headers={"X-Login": "AUTHENTICATED_FAILED"}))
     project.pipeline(source={"errors": {"refused_if": {"x-login": "FAILED"}}})
     assert "credentials were refused" in project.run(code=78)["error"]
+
+
+def test_a_secret_inside_a_record_is_not_quoted_by_stages_that_do_not_know_it(project, api, monkeypatch):
+    api.serve([{"id": 1, "url": f"/1?key={quote(SECRET)}"}, {"id": SECRET}])
+    project.pipeline({"url": "text"}, {"auth": {"type": "bearer"}}, max_rejected=1)
+    project.suite(
+        {"type": "expect_column_values_to_be_null", "kwargs": {"column": "url"}, "severity": "warning"}
+    )
+    project.stages("extract", "b1")
+    monkeypatch.setattr(secrets, "_patterns", {})
+    outcome = project.stages("transform validate load", "b1")
+    manifests = [body for key, body in project.objects("staged").items() if key.endswith("manifest.json")]
+    shown = [
+        outcome.stdout,
+        outcome.log,
+        manifests,
+        project.objects("reports"),
+        project.sql("TABLE tidegate.runs"),
+    ]
+    assert len(outcome["warnings"]) == 2
+    assert "s3cr3t" not in str(shown)

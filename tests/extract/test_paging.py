@@ -164,7 +164,7 @@ def test_a_404_after_a_full_page_is_not_taken_for_the_end(project, api):
 
 @pytest.mark.parametrize("in_header", [True, False])
 def test_a_next_link_is_followed_with_each_parameter_once(project, api, in_header):
-    link = "/items?state=all&key=echoed&after=2"
+    link = "/items?state=all&key=echoed&after=2;3"
 
     @api.serve
     def answer(call):
@@ -179,7 +179,7 @@ def test_a_next_link_is_followed_with_each_parameter_once(project, api, in_heade
     )
     assert project.run()["loaded"] == 3
     assert sorted(api.calls[1].pairs) == [
-        ("after", "2"),
+        ("after", "2;3"),
         ("key", api.connection["password"]),
         ("state", "all"),
     ]
@@ -253,10 +253,56 @@ def test_parameters_are_sent_as_they_were_typed(project, api):
         source:
           connection: api
           path: /items?fixed=1
-          params: {version: 1.10, zip: 01234, day: 2026-01-31, all: true, country: NO, tag: [a, b c]}
+          params: {version: 1.10, zip: 01234, tel: +49, sha: 12e4,
+            tiny: 0.0000001, day: 2026-01-31, all: true, country: NO, tag: [a, b c]}
         table: {name: items, key: id, columns: {id: bigint}}
         """,
     )
     project.run()
-    query = "fixed=1&version=1.10&zip=01234&day=2026-01-31&all=true&country=NO&tag=a&tag=b%20c"
+    query = "fixed=1&version=1.10&zip=01234&tel=%2B49&sha=12e4&tiny=0.0000001&day=2026-01-31"
+    query += "&all=true&country=NO&tag=a&tag=b%20c"
     assert api.calls[0].target == f"/items?{query}"
+
+
+@pytest.mark.parametrize(
+    ("refusal", "code"), [(Reply(status=400), 78), (Reply(status=404), 75), ({"error": "no"}, 65)]
+)
+def test_a_refusal_after_has_more_is_not_the_end(project, api, refusal, code):
+    api.serve_in_turn({"total": 2, "more": True, "items": numbered(2)}, refusal)
+    paged(project, PAGE | {"total_path": "total", "has_more_path": "more"}, records="items")
+    project.run(code=code)
+    assert not project.has_table()
+
+
+def test_a_total_that_only_repeats_reach_moves_no_watermark_and_removes_no_row(project, api):
+    source = {
+        "records": "items",
+        "incremental": {"column": "id"},
+        "pagination": {"type": "page", "total_path": "total"},
+    }
+    project.pipeline(source=source, on_missing="delete")
+    api.serve(lambda call: {"total": 3, "items": page_of(numbered(3), call, 2)})
+    project.run()
+    api.serve(lambda call: {"total": 5, "items": page_of([{"id": key} for key in (1, 2, 2, 4, 5)], call, 2)})
+    assert "stable order" in project.run()["warnings"][0]
+    assert (project.rows(), project.watermark()) == ([1, 2, 3, 4, 5], "3")
+
+
+def test_filtered_pages_double_no_row_of_a_table_with_no_key(project, api):
+    api.serve(lambda call: [one for one in numbered(9)[int(call.query["offset"]) :][:5] if one["id"] != 2])
+    project.pipeline(source={"pagination": {"type": "offset", "size": 5}}, key=[])
+    assert "Add a `key`" in project.run(code=65)["error"]
+
+
+def test_misspelled_paging_paths_are_reported(project, api):
+    api.serve({"data": numbered(1), "meta": {"page": {"nextCursor": "a"}}})
+    paged(project, CURSOR | {"has_more_path": "meta.mor"}, records="data")
+    assert "'meta.page.nextCursor'" in project.run()["warnings"][0]
+
+
+def test_many_versions_of_one_key_are_no_loop(project, api):
+    api.serve(lambda call: page_of([{"id": 1, "n": n} for n in range(12)], call, 1))
+    project.pipeline(
+        {"n": "integer"}, {"pagination": {"type": "page"}, "incremental": {"column": "n"}}, mode="history"
+    )
+    assert project.run()["loaded"] == 12

@@ -206,6 +206,7 @@ PAGINATIONS = {
     "page with a total": {"type": "page", "total_path": "total"},
     "offset": {"type": "offset"},
     "link": {"type": "link", "next_path": "next"},
+    "an offset given as a cursor": {"type": "cursor", "param": "offset", "next_path": "next_offset"},
 }
 
 
@@ -219,7 +220,12 @@ def serve_shifting(api, rows, shift):
             waiting.pop()(rows)
         found = in_window(rows, call)
         following = f"/items?offset={start + 5}" if start + 5 < len(found) else None
-        return {"total": len(found), "items": found[start : start + 5], "next": following}
+        return {
+            "total": len(found),
+            "items": found[start : start + 5],
+            "next": following,
+            "next_offset": following and start + 5,
+        }
 
 
 @pytest.mark.parametrize("pagination", PAGINATIONS)
@@ -261,3 +267,37 @@ def test_bounds_may_stand_inside_a_text(project, api):
     assert api.asked("q") == [f"100% at>={at(minute)}" for minute in (1, 1, 10)]
     assert api.calls[0].json["filters"][0]["to"] > (datetime.now(UTC) + timedelta(days=300)).isoformat()
     assert api.calls[1].json == {"filters": [{"to": at(30)}], "pick": "{id}"}
+
+
+@pytest.mark.parametrize(("key", "code", "rows"), [(["id"], 0, 23), ([], 75, 0)])
+def test_a_shift_costs_a_replace_no_live_row(project, api, key, code, rows):
+    serve_shifting(api, [row(number, number) for number in range(1, 24)], SHIFTS["deleted"])
+    project.pipeline(source={"records": "items", "pagination": {"type": "page"}}, mode="replace", key=key)
+    assert project.run(code=code)["loaded"] == rows
+
+
+def test_records_that_a_backfill_left_out_are_new_to_the_next_run(project, api):
+    api.serve([row(1, 10), row(2, 20)])
+    incremental(project)
+    project.run("--until", at(15))
+    project.run()
+    assert project.rows() == [1, 2]
+
+
+def test_replace_window_keeps_its_first_rows_where_the_apis_bound_is_exclusive(project, api):
+    api.serve(
+        lambda call: [one for one in (row(1, 10), row(2, 20)) if one["at"] > call.query.get("since", "")]
+    )
+    project.pipeline(COLUMNS, {"incremental": INCREMENTAL | {"lookback": "10m"}}, mode="replace_window")
+    project.run()
+    project.run()
+    assert project.rows() == [1, 2]
+
+
+def test_a_start_past_the_watermark_does_not_hold_it_back(project, rows):
+    incremental(project)
+    project.run()
+    rows.append(row(3, 40))
+    incremental(project, start=at(30))
+    project.run()
+    assert project.watermark() == at(40)

@@ -217,3 +217,34 @@ def test_history_closes_a_missing_row_and_opens_it_when_it_is_back(source):
     assert source.history() == "1:a/1-now 2:a/1-"
     source.run("1:a@1 2:a@1", "--full-refresh")
     assert source.history() == "1:a/1-now 1:a/now- 2:a/1-"
+
+
+@pytest.mark.parametrize("mode", ["history", "append"])
+def test_a_replay_does_not_fill_a_null_that_a_later_read_brought(project, api, source, mode):
+    source.pipeline(mode)
+    first = source.run("1:a@5")["batch"]
+    api.serve([{"id": 1, "v": None, "at": day(5)}])
+    project.run()
+    project.replay(first)
+    assert project.rows("v", "_read_at") == ["a", None]
+
+
+def test_a_record_that_cannot_be_read_removes_no_row(project, api, source):
+    source.pipeline("replace", windowed=False, max_rejected=1)
+    source.run("1:a 2:a")
+    api.serve(b'[{"id": 1, "v": "b"}, {"id": 2, "v": "caf\xe9"}]')
+    project.run()
+    assert source.table() == "1:b 2:a"
+
+
+def test_an_error_among_json_lines_is_no_row_of_nulls(project, api):
+    api.serve('{"error": "quota"}')
+    project.pipeline(source={"format": "jsonl"}, key=[])
+    assert "none of the declared fields" in project.run(code=65)["error"]
+
+
+def test_a_row_whose_cursor_went_back_is_reported(source):
+    source.pipeline("merge")
+    source.run("1:a@9")
+    assert "1 rows were not updated" in source.run("1:b@2", "--full-refresh")["warnings"][0]
+    assert source.table() == "1:a"

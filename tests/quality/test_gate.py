@@ -63,6 +63,9 @@ TIMES = '["2026-01-01T23:59:59.999999Z", null]'
         ("bigint", BIG, "column_values_to_be_unique", "", True),
         ("bigint", BIG, BETWEEN, "max_value: 9007199254740992", False),
         ("bigint", "[1, null]", "column_values_to_be_of_type", "type_: int64", True),
+        ("bigint", "[1, null]", "column_values_to_be_in_type_list", "type_list: [int, int64]", True),
+        ("bigint", BIG, "column_proportion_of_non_null_values_to_be_between", "min_value: 0.9", False),
+        ("timestamptz", TIMES, "column_proportion_of_unique_values_to_be_between", "min_value: .9", True),
         ("bigint", "[12, null]", "column_value_lengths_to_equal", "value: 2", True),
         ("bigint", "[1, -1, 2, 3]", BETWEEN, "min_value: 0, mostly: 0.75", True),
         ("bigint", "[1, 2]", "column_pair_values_a_to_be_greater_than_b", "column_A: v, column_B: w", False),
@@ -186,3 +189,10 @@ def test_a_batch_far_from_the_usual_size_is_stopped(project, api):
         api.serve(numbered(size))
         outcome = project.run(code=code)
         assert ("median of the last 3 batches is 10 rows" in outcome.log) == bool(code)
+
+
+def test_wide_integers_stay_distinct_beside_a_text_column(project, api):
+    api.serve([{"id": 2**62 + number, "v": "a"} for number in range(3)])
+    project.pipeline({"v": "text"})
+    project.suite({"type": "expect_compound_columns_to_be_unique", "kwargs": {"column_list": ["id", "v"]}})
+    assert project.run()["loaded"] == 3

@@ -55,6 +55,12 @@ def convert(kind, json, **settings):
         ("timestamptz", '"2026-01-31T10:00:00.999999999+0100"', {}, utc(2026, 1, 31, 9, 0, 0, 999999)),
         ("timestamptz", '"2026-01-31 10:00:00 UTC"', {}, utc(2026, 1, 31, 10)),
         ("timestamptz", '"2026-07-01T10:00:00"', BERLIN, utc(2026, 7, 1, 8)),
+        (
+            "timestamptz",
+            '"5 Jan 2026 10:00 GMT"',
+            {"format": "%d %b %Y %H:%M %Z"} | BERLIN,
+            utc(2026, 1, 5, 10),
+        ),
         ("timestamptz", '"0001-01-01T00:00:00Z"', {}, utc(1, 1, 1)),
         ("timestamptz", "1517967904877", {"format": "epoch_ms"}, utc(2018, 2, 7, 1, 45, 4, 877000)),
         ("timestamptz", '"1517967904.0000019"', {"format": "epoch_s"}, utc(2018, 2, 7, 1, 45, 4, 1)),

@@ -1,6 +1,7 @@
 """URLs: where a source lives, what a request's query holds, and which links may be followed."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 from urllib.parse import quote, unquote_plus, urlencode, urljoin, urlsplit
 
@@ -49,6 +50,8 @@ def with_query(url: str, params: Mapping[str, Any]) -> str:
 def as_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     return value if isinstance(value, str) else msgspec.json.encode(value).decode().strip('"')
 
 

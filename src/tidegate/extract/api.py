@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from msgspec import Raw
-from requests.utils import parse_header_links
 
 from tidegate.errors import BadConfig, BadData
 from tidegate.extract.addresses import base_url, follow
@@ -18,6 +17,11 @@ from tidegate.spec.source import Endpoint, Errors, HttpSource
 from tidegate.stores.connections import Connection, read_connection
 
 _MAX_REDIRECTS = 5
+_USUAL_ERRORS = (JsonPath(["error"]), JsonPath(["errors"]))
+# requests' own parser cuts a URL at a semicolon.
+_NEXT_LINK = re.compile(
+    r"""<([^>]*)>[^<]*?;\s*rel\s*=\s*(?:["'](?:[^"']*\s)?)?next(?![\w-])""", re.IGNORECASE
+)
 _JSON_LINES = re.compile(r"nd-?json|json-?l", re.IGNORECASE)
 
 
@@ -47,10 +51,7 @@ class Page:
 
     def link(self, target: str | None) -> str | None:
         if target is None:
-            links = parse_header_links(self.header("Link") or "")
-            target = next(
-                (link["url"] for link in links if "next" in link.get("rel", "").lower().split()), None
-            )
+            target = next(iter(_NEXT_LINK.findall(self.header("Link") or "")), None)
         return self.unsigned(follow(self.request.url, target)) if target else None
 
 
@@ -90,15 +91,16 @@ class Api:
         body = Body(response.content, lines=lines or response.status == 204)
         if endpoint.errors:
             _check_errors(endpoint.errors, request, response, body)
-        records = [] if response.status == 204 else body.records(endpoint.records)
-        if records is None:
-            said = [endpoint.records, JsonPath(["error"]), JsonPath(["errors"])]
-            if not endpoint.records_optional or any(body.value(path) for path in said):
-                where = f"at '{endpoint.records}'" if endpoint.records else "as its body"
-                raise NoRecords(
-                    f"{request} sent no list of records {where}. Check `records`."
-                    f" It sent: {quote(body.content)}"
-                )
+        records = [] if response.status == 204 else body.records(endpoint)
+        is_absent = records is None and (not endpoint.records_optional or body.value(endpoint.records))
+        # An error often comes with an empty list, which would pass for the end of the read.
+        is_error = (not records or endpoint.one_record) and any(map(body.value, _USUAL_ERRORS))
+        if is_absent or is_error:
+            where = f"at '{endpoint.records}'" if endpoint.records else "as its body"
+            hint = "" if is_error else " Check `records`, or set `one_record` for an answer with just one."
+            raise NoRecords(
+                f"{request} sent no list of records {where}.{hint} It sent: {quote(body.content)}"
+            )
         return Page(request, response, body, records or [], self._credentials.unsigned)
 
 

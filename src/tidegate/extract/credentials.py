@@ -26,7 +26,7 @@ class Credentials:
         secrets.protect(self._secret)
         if isinstance(self._auth, BasicAuth):
             # Some APIs take their key as the login, with no password or a token one.
-            if len(self._secret) < secrets.SHORTEST:
+            if len(self._secret) < secrets.SHORTEST or (len(self._login) >= 20 and "@" not in self._login):
                 secrets.protect(self._login)
             is_given = bool(self._login or self._secret)
         else:

@@ -10,7 +10,7 @@ from tidegate.extract.walk import Progress
 from tidegate.pages.parts import RawPage, write_part
 from tidegate.stores.batch import Batch, encode
 from tidegate.stores.manifests import Manifest, Plan
-from tidegate.stores.secrets import mask
+from tidegate.stores.secrets import mask, occurs_in
 
 PART_BYTES = 24 * 2**20
 _FIRST_SAVE_SECONDS = 1
@@ -26,6 +26,7 @@ class Checkpoint(Manifest, frozen=True, kw_only=True):
     """Of the source's list or, where it has a parent, of the parent's."""
     parents_done: int = 0
     parents_gone: int = 0
+    holds_secret: bool = False
 
 
 class Landing:
@@ -44,7 +45,9 @@ class Landing:
 
     def add(self, pages: list[RawPage], **changes: Any) -> None:
         """Take these pages, and the change that they make to the checkpoint, as one step."""
-        self._pages, self.checkpoint = self._pages + pages, replace(self.checkpoint, **changes)
+        changes["holds_secret"] = self.checkpoint.holds_secret or any(occurs_in(body) for _, body in pages)
+        self._pages += pages
+        self.checkpoint = replace(self.checkpoint, **changes)
         self._size += sum(label.size for label, _ in pages)
         now = time.monotonic()
         # A slow read saves ever less often: a kill costs it a tenth of its time, and it makes few objects.

@@ -25,9 +25,11 @@ class Listing:
     api: Api
     endpoint: Endpoint
     identity: list[JsonPath] = field(default_factory=list)
-    """The fields that tell one record from another. With none, its bytes do."""
+    """The fields that tell one version of a record from any other."""
+    has_key: bool = True
+    """Whether a record that is read twice gives one row."""
     must_be_whole: bool = False
-    """A row that this read passed over would be missed for good, or taken for deleted."""
+    """Pages that shift would leave a row missed for good, taken for deleted, or doubled."""
     bounds: dict[str, Any] = field(default_factory=dict)
     """The window's parameters."""
     bounds_place: str | None = None
@@ -72,11 +74,16 @@ def _filled(value: Any, fills: dict[str, Any], spell: Callable[[Any], str]) -> A
 
 def source_listing(api: Api, pipeline: Pipeline, plan: Plan) -> Listing:
     source, table, axis = pipeline.source, pipeline.table, pipeline.axis
-    identity = [table.columns[name].path for name in table.key if not table.columns[name].parent]
-    listing = Listing(api, source, identity, must_be_whole=source.takes_since or table.on_missing != "keep")
+    names = [*table.key, *([axis.name] if axis else [])] if table.key else table.columns
+    identity = [table.columns[name].path for name in names if not table.columns[name].parent]
+    is_forgiving = table.key and not (source.takes_since or table.replaces or table.on_missing != "keep")
+    listing = Listing(api, source, identity, has_key=bool(table.key), must_be_whole=not is_forgiving)
     if not axis:
         return listing
     since, until = axis.bounds(plan.window)
+    if since is not None and table.mode == "replace_window":
+        # An API whose bound is exclusive would leave out the first rows of the window, and so delete them.
+        since = axis.just_before(since)
     start = None if since is None else axis.spell(since)
     end = None if until is None else axis.spell(until, is_end=True)
     named = ((axis.settings.since_param, start), (axis.settings.until_param, end))

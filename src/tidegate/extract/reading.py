@@ -11,6 +11,7 @@ from msgspec import Raw
 from tidegate.errors import BadData
 from tidegate.extract.api import Api, Page
 from tidegate.extract.client import Refused, Request, Response
+from tidegate.extract.doubts import doubts
 from tidegate.extract.edges import Edges
 from tidegate.extract.landing import Landing
 from tidegate.extract.listing import Listing, source_listing
@@ -39,7 +40,9 @@ class Reading:
             with meter("extract") as self._report:
                 if parent := self._source.parent:
                     identity = list(self._source.placeholders.values())
-                    self._read_list(Listing(self._api, parent, identity, self._listing.must_be_whole))
+                    self._read_list(
+                        Listing(self._api, parent, identity, must_be_whole=self._listing.must_be_whole)
+                    )
                     self._read_children(parent)
                 else:
                     self._read_list(self._listing)
@@ -51,24 +54,20 @@ class Reading:
         start, is_parent = self._landing.checkpoint, isinstance(listing.endpoint, Parent)
         if start.parents_done:
             return
-        previous = self._last_saved_step(listing.endpoint) if start.parts else None
-        for pages, step in rechecked(listing, start.progress, previous, self._pool, self._source.concurrency):
+        last = self._last_saved_step(listing.endpoint) if start.parts else None
+        for pages, step in rechecked(listing, start.progress, last, self._pool, self._source.concurrency):
             records = 0 if is_parent else self._count(pages, None)
             raw = [_raw_page(page, listing.endpoint, is_parent=is_parent) for page in pages]
             self._landing.add(raw, progress=step.progress, records=self._landing.checkpoint.records + records)
             self._report(step.progress.records, step.progress.total)
-            if (
-                step.progress.pages == 1
-                and step.progress.is_done
-                and (doubt := _doubt(listing.endpoint, step.page))
-            ):
-                self.warnings.append(f"Paging: only one page was read, though {doubt}. Check `pagination`.")
+            last = step
+        self.warnings += doubts(listing.endpoint, last) if last else []
 
     def _last_saved_step(self, endpoint: Endpoint) -> Step:
         checkpoint = self._landing.checkpoint
         label, content = deque(read_parts(self._batch, checkpoint.parts[-1:]), maxlen=1)[0]
         body, response = Body(content, lines=label.lines), Response(200, {}, content, label.read_at)
-        page = Page(Request("GET", ""), response, body, body.records(endpoint.records) or [], str)
+        page = Page(Request("GET", ""), response, body, body.records(endpoint) or [], str)
         return Step(page, checkpoint.progress)
 
     def _read_children(self, parent: Parent) -> None:
@@ -100,7 +99,7 @@ class Reading:
         for label, content in read_parts(self._batch, list(self._landing.save())):
             if not label.is_parent:
                 return
-            for record in Body(content, lines=label.lines).records(parent.records) or []:
+            for record in Body(content, lines=label.lines).records(parent) or []:
                 values = _placeholder_values(record, placeholders)
                 if (key := encode(values)) not in seen:
                     seen.add(key)
@@ -135,18 +134,5 @@ def _placeholder_values(record: Raw, placeholders: dict[str, JsonPath]) -> dict[
 
 
 def _raw_page(page: Page, endpoint: Endpoint, **facts: Any) -> RawPage:
-    content = page.body.masked(endpoint.records)
+    content = page.body.masked(endpoint)
     return Label(page.response.read_at, len(content), page.body.lines, **facts), content
-
-
-def _doubt(endpoint: Endpoint, page: Page) -> str | None:
-    """A sign that the API has more pages than the one that the paging led to."""
-    if not page.count or endpoint.paginator.counts or endpoint.paginator.has_more(page) is False:
-        return None
-    if 'rel="next"' in (page.header("Link") or ""):
-        return "its Link header names a next one"
-    for name in ("has_more", "hasMore", "next", "next_page", "next_cursor", "nextPageToken"):
-        for place in ([name], ["meta", name], ["links", name], ["paging", name], ["pagination", name]):
-            if not page.body.lines and page.value(path := JsonPath(place)):
-                return f"its body has '{path}'"
-    return None

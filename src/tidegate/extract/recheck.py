@@ -9,14 +9,10 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 
-from tidegate.errors import Temporary, TidegateError
+from tidegate.errors import TidegateError
 from tidegate.extract.api import Page
 from tidegate.extract.listing import Listing
-from tidegate.extract.walk import Progress, Step, identities, walk
-
-
-class Shifted(Temporary):
-    """The pages moved too far to be mended, so the read must start again."""
+from tidegate.extract.walk import Progress, Shifted, Step, identities, walk
 
 
 def rechecked(
@@ -67,12 +63,12 @@ def _slid(listing: Listing, step: Step, following: Page | None) -> list[Page]:
     if first.body.content == second.body.content or first.records == second.records:
         return []
     before, after = identities(listing, first.records), identities(listing, second.records)
-    if listing.identity and (not before or not set(before).isdisjoint(after)):
+    if listing.has_key and (not before or not set(before).isdisjoint(after)):
         known = {*before, *identities(listing, following.records if following else [])}
         return [] if known.issuperset(after) else [second]
-    if after[: len(before)] == before:
-        return []
+    if after[len(before) - 1 : len(before)] == before[-1:]:
+        return []  # the page still ends with the same record
     raise Shifted(
         f"The list changed too much while it was read, at {second.request}. The next try reads it again."
-        + ("" if listing.identity else " With a `key`, small changes are mended as they happen.")
+        + ("" if listing.has_key else " With a `key`, small changes are mended as they happen.")
     )

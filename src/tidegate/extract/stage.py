@@ -7,7 +7,7 @@ from tidegate.errors import BadData, TidegateError
 from tidegate.extract.landing import Checkpoint, Landing
 from tidegate.extract.plan import Options, check_same, make_plan
 from tidegate.extract.reading import Reading
-from tidegate.extract.recheck import Shifted
+from tidegate.extract.walk import Shifted
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.project import Definition
 from tidegate.stores import runs
@@ -71,6 +71,8 @@ def _read(batch: Batch, start: Checkpoint) -> Raw:
         records=records,
         is_empty=_is_empty(batch, pipeline, start.plan, records, edges),
         edges=edges if pipeline.axis else [],
+        may_have_gaps=landing.checkpoint.progress.may_have_gaps,
+        holds_secret=landing.checkpoint.holds_secret,
         warnings=reading.warnings,
     )
     batch.write(raw)
@@ -88,4 +90,6 @@ def _is_empty(batch: Batch, pipeline: Pipeline, plan: Plan, records: int, edges:
     with batch.warehouse.session() as session:
         last = runs.last_loaded(session, pipeline)
     loaded = batch.sibling(last).read(Raw) if last else None
-    return bool(loaded and loaded.plan.definition == plan.definition and set(loaded.edges).issuperset(edges))
+    # A chosen window may have left out some of the records that it read.
+    is_alike = loaded and loaded.plan.definition == plan.definition and not loaded.plan.explicit
+    return bool(loaded and is_alike and set(loaded.edges).issuperset(edges))

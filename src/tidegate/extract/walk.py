@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from tidegate.errors import BadData, TidegateError
+from tidegate.errors import BadData, Temporary, TidegateError
 from tidegate.extract.api import NoRecords, Page
 from tidegate.extract.client import Refused
 from tidegate.extract.listing import Listing
@@ -19,7 +19,12 @@ from tidegate.stores.batch import encode
 
 MAX_EMPTY_PAGES = 2_000
 _MAX_LOOKALIKES = 10
+_NEAR_THE_EDGE = 100
 _PAST_THE_END = (400, 404, 416, 422)
+
+
+class Shifted(Temporary):
+    """The pages moved too far to be mended, so the read must start again."""
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -31,6 +36,9 @@ class Progress(msgspec.Struct, frozen=True):
     records: int = 0
     largest_page: int = 0
     ended_short: bool = False
+    promised_more: bool = False
+    repeats: int = 0
+    """Records that came on two pages in a row, as they do under an order that is not stable."""
     total: int | None = None
     least_total: int | None = None
 
@@ -40,7 +48,11 @@ class Progress(msgspec.Struct, frozen=True):
 
     @property
     def has_total(self) -> bool:
-        return self.total is not None and self.records >= self.total
+        return self.total is not None and self.records >= self.total and not self.promised_more
+
+    @property
+    def may_have_gaps(self) -> bool:
+        return self.least_total is not None and self.records - self.repeats < self.least_total
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,7 @@ def walk(listing: Listing, progress: Progress, pool: Executor, ahead: int) -> It
     """The pages that follow `progress`. Where a total shows them coming, some are fetched ahead."""
     paginator, loops = listing.endpoint.paginator, _Loops(listing)
     fetches: dict[bytes, Future[Page]] = {}
+    tail: list[Raw] = []
     while not progress.is_done:
         position = progress.next if progress.pages else paginator.first()
         for coming in _coming(paginator, progress, ahead):
@@ -83,7 +96,8 @@ def walk(listing: Listing, progress: Progress, pool: Executor, ahead: int) -> It
         page = _next_page(fetch, paginator, progress)
         if page is None or loops.ends_at(page, position, progress):
             break
-        progress = _advance(paginator, progress, position, page)
+        progress = _advance(paginator, progress, position, page, _repeats(listing, progress, tail, page))
+        tail = page.records[-_NEAR_THE_EDGE:]
         yield Step(page, progress)
     if progress.least_total is not None and progress.records < progress.least_total:
         raise BadData(
@@ -109,12 +123,31 @@ def _next_page(fetch: Future[Page], paginator: Paginator, progress: Progress) ->
         status = error.status if isinstance(error, Refused) else None
         if is_guess and progress.has_total and status in (None, *_PAST_THE_END):
             return None
-        if is_guess and progress.ended_short and status == 404:
+        if is_guess and progress.ended_short and not progress.promised_more and status == 404:
             return None
+        was_promised = progress.promised_more or progress.total is not None or not paginator.counts
+        if status == 404 and was_promised and progress.pages and paginator.can_shift(progress.next):
+            raise Shifted(
+                f"The list shrank while it was read, so the next try starts again: {error}"
+            ) from None
         raise
 
 
-def _advance(paginator: Paginator, before: Progress, position: Position, page: Page) -> Progress:
+def _repeats(listing: Listing, before: Progress, tail: list[Raw], page: Page) -> int:
+    repeats = len(set(map(bytes, tail)).intersection(map(bytes, page.records[:_NEAR_THE_EDGE])))
+    if listing.has_key:
+        return repeats
+    if repeats and before.ended_short:
+        raise BadData(
+            f"{page.request} repeats records of the short page before it, so the API seems to filter its"
+            " pages. Add a `key`, by which they load once."
+        )
+    return 0  # with no key, equal records are rows of their own
+
+
+def _advance(
+    paginator: Paginator, before: Progress, position: Position, page: Page, repeats: int
+) -> Progress:
     total = _total(paginator, page, is_first=not before.pages)
     totals = [known for known in (total, before.least_total) if known is not None]
     records, has_more = before.records + page.count, paginator.has_more(page)
@@ -133,6 +166,8 @@ def _advance(paginator: Paginator, before: Progress, position: Position, page: P
         records=records,
         largest_page=max(before.largest_page, page.count),
         ended_short=is_short,
+        promised_more=bool(has_more),
+        repeats=before.repeats + repeats,
         total=before.total if total is None else total,
         least_total=min(totals, default=None),
     )

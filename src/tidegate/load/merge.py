@@ -38,3 +38,20 @@ def merge(target: Target) -> int:
         is_back=is_back,
         unmark=sql.SQL(unmark),
     )
+
+
+def report_setbacks(target: Target) -> list[str]:
+    """A row whose incremental value went back at the source passes for an older version of itself."""
+    axis, table = target.pipeline.axis, target.pipeline.table
+    is_merged = table.key and table.mode not in ("append", "history") and not target.shape.is_new
+    if not axis or not is_merged or target.staged.plan.explicit:
+        return []
+    count = target.count(
+        "FROM {table} AS t JOIN {incoming} AS s ON {same_key}"
+        " WHERE {s_cursor} < {t_cursor} AND s._read_at > t._read_at"
+    )
+    warning = (
+        f"Versions: {count:,} rows were not updated, because their '{axis.name}' went back."
+        " To take the source's version, delete the row and run a full refresh."
+    )
+    return [warning] if count else []

@@ -47,6 +47,8 @@ def remove(
     target: Target, action: LiteralString = "DELETE FROM {table} AS t", among: LiteralString = "true"
 ) -> int:
     """Act on the missing rows in the batch's window. A row whose record was rejected is not missing."""
+    if target.staged.may_have_gaps:
+        return 0
     return allowed(target, target.session.execute(_statement(target, action, among)).rowcount)
 
 

@@ -6,6 +6,7 @@ from psycopg import sql
 from tidegate.errors import BadData
 from tidegate.load.drift import report_drift
 from tidegate.load.incoming import incoming
+from tidegate.load.merge import report_setbacks
 from tidegate.load.modes import WRITES
 from tidegate.load.shape import index_table, shape_table
 from tidegate.load.target import Target
@@ -57,7 +58,7 @@ def _write(
     if shape.is_new:
         index_table(session, pipeline)
     watermarks.advance(session, pipeline, batch.id, staged.plan.window, staged.greatest)
-    summary = staged.summary(batch.id, "load", shape.warnings)
+    summary = staged.summary(batch.id, "load", shape.warnings + report_setbacks(target))
     drift = (
         report_drift(session, pipeline, staged.fields, summary.extracted)
         if summary.extracted and not later

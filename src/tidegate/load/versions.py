@@ -97,7 +97,13 @@ def _add(target: Target, **pieces: sql.Composable) -> int:
 
 def _amend(target: Target) -> int:
     """Update in place a version that is published already: in a replay, or to fill a new column."""
-    only_fills = each("(t.{0} IS NULL OR t.{0} = s.{0})", target.pipeline.table.columns, " AND ")
+    only_fills = target.compose(
+        "t._read_at <= s._read_at AND {agrees} AND NOT EXISTS ("
+        " SELECT FROM {table} AS o WHERE {o_same_key} AND {o_cursor} = {s_cursor} AND o.ctid <> t.ctid)",
+        agrees=each("(t.{0} IS NULL OR t.{0} = s.{0})", target.pipeline.table.columns, " AND "),
+        o_same_key=target.same_key("o"),
+        o_cursor=target.cursor("o"),
+    )
     return target.run(
         "UPDATE {table} AS t SET {assignments} FROM {incoming} AS s"
         " WHERE {same_key} AND {t_cursor} = {s_cursor} AND {differs}"

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from operator import attrgetter
 from typing import Any
 
@@ -13,6 +13,7 @@ from msgspec import Raw
 
 from tidegate.errors import BadData
 from tidegate.spec.paths import JsonPath
+from tidegate.spec.source import Endpoint
 from tidegate.stores.secrets import mask
 
 MAX_DEPTH = 500
@@ -55,8 +56,12 @@ class Body:
     def is_mended(self) -> bool:
         return self._text is not self.content and self._text != self.content
 
-    def records(self, path: JsonPath) -> list[Raw] | None:
-        """The list at a path, or None where there is none."""
+    def records(self, endpoint: Endpoint) -> list[Raw] | None:
+        """None where the body has none in the place that the endpoint names."""
+        path = endpoint.records
+        if endpoint.one_record and not self.lines:
+            record = self.raw(path)
+            return [_read(_check, record)] if record and isinstance(self._children(path), dict) else None
         if path and path not in self._parts and not self.lines and (reach := _reach(path)):
             with suppress(ValueError, RecursionError):  # the way below says what is wrong
                 self._parts[path] = reach(self._text)
@@ -82,16 +87,15 @@ class Body:
                 self._parts[path] = None if found is None else _read(_split, found)
         return self._parts[path]
 
-    def masked(self, records: JsonPath) -> bytes:
+    def masked(self, endpoint: Endpoint) -> bytes:
         """The body as it came, less any secret that the API echoed outside the records."""
-        if self.lines or not records:
+        if self.lines or not endpoint.records:
             return self.content
-        kept = self.raw(records) if self.records(records) else None
+        kept = self.raw(endpoint.records) if self.records(endpoint) else None
         start = self._text.find(kept) if kept else 0
         end = start + len(kept or b"")
-        before, after = (
-            _STRING.sub(_mask_string, text) for text in (self.content[:start], self.content[end:])
-        )
+        masking = partial(_STRING.sub, partial(_mask_string, endpoint.records))
+        before, after = masking(self.content[:start]), masking(self.content[end:])
         return b"".join([before, memoryview(self.content)[start:end], after])
 
 
@@ -107,12 +111,12 @@ def _reach(path: JsonPath) -> Callable[[bytes], list[Raw]] | None:
     return lambda text: unwrap(read(text))
 
 
-def _mask_string(match: re.Match[bytes]) -> bytes:
+def _mask_string(way_to_records: JsonPath, match: re.Match[bytes]) -> bytes:
     text = json.loads(match[1].decode(errors="replace"))
     masked = mask(text)
-    # A key that is all secret is a field name such as "token" which a short secret happens to equal.
-    is_field_name = match[2] and len(text) < 12
-    return match[0] if masked == text or is_field_name else json.dumps(masked).encode() + (match[2] or b"")
+    if masked == text or (match[2] and text in way_to_records):
+        return match[0]
+    return json.dumps(masked).encode() + (match[2] or b"")
 
 
 def _read(read: Any, content: bytes | Raw) -> Any:
@@ -121,6 +125,9 @@ def _read(read: Any, content: bytes | Raw) -> Any:
     except RecursionError:
         raise BadData(f"The JSON is nested deeper than the limit of {MAX_DEPTH} levels.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        place = re.search(r"\(byte ([0-9]+)\)", str(error))
+        if place and re.match(rb"-?(NaN|Infinity)\b", found := bytes(content)[int(place[1]) :][:40]):
+            raise BadData(f"The API sends a number that JSON does not have: {quote(found)}") from None
         hint = ". If it is JSON Lines, add `format: jsonl`" if "trailing characters" in str(error) else ""
         raise Unreadable(
             f"the body is not JSON ({error}{hint}): {quote(content, 120) or 'it is empty'}"

@@ -24,7 +24,7 @@ _READS_TEXT = re.compile("regex|length|json|parseable|strftime|like_pattern")
 _READS_TYPE = re.compile("_type")
 _ADDS = re.compile("_(sum|mean|median)_")
 _IS_STATISTICAL = re.compile("stdev|z_score|quantile|outlier|divergence|_test_")
-_BOUNDS_ARE_VALUES = re.compile("_(values|min|max|sum|mean|median)_to_be_between")
+_BOUNDS_ARE_VALUES = re.compile("column_(values|min|max|sum|mean|median)_to_be_between")
 _OBSERVES_VALUES = re.compile("_(min|max|sum|mean|median)_to_be|common_value|distinct_values")
 _SETS = ("value_set", "value_pairs_set", "sum_total")
 
@@ -36,6 +36,8 @@ class Rows:
     table: Table
     count: int
     read: Callable[[str], pa.ChunkedArray]
+    may_quote: bool = True
+    """Whether their text may be shown in a finding."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,12 @@ def frame_for(expectation: Expectation, rows: Rows) -> Frame:
         values = _each(values, lambda value: encoding.encode(_decimal(value)))
     else:
         data |= {name: _series(columns[name], rows.read(name)) for name in names}
+        if not values:
+            exact = [
+                name for name in names if columns[name].type.base in _NUMBERS and name not in conditioned
+            ]
+            encoded = numbers.keeping_order([rows.read(name) for name in exact], []).columns
+            data |= dict(zip(exact, encoded, strict=True))
         values = _typed_values(values, [columns[name] for name in names])
 
     observes_values = _OBSERVES_VALUES.search(expectation.type)
@@ -113,9 +121,8 @@ def _as_typed(column: Column, array: pa.ChunkedArray) -> pd.Series:
     """A null must not turn a column of integers into one of floats."""
     if column.type.base == "numeric":
         return pd.Series([None if one is None else Decimal(one) for one in array.to_pylist()], dtype=object)
-    nullable = {"boolean": "boolean"} | {name: f"Int{bits}" for name, bits in INTEGER_BITS.items()}
-    if column.type.base in nullable:
-        return array.to_pandas(types_mapper=lambda _: pd.api.types.pandas_dtype(nullable[column.type.base]))
+    if column.type.base in (*INTEGER_BITS, "boolean"):
+        return pd.Series(array.fill_null(pa.scalar(0).cast(array.type)).to_numpy())
     return _series(column, array)
 
 

@@ -33,7 +33,7 @@ def as_floats(columns: list[pa.ChunkedArray]) -> Encoding:
 def keeping_order(columns: list[pa.ChunkedArray], bounds: list[Decimal]) -> Encoding:
     exact = [column for column in columns if not pa.types.is_floating(column.type)]
     widths = [*map(_digits, exact), *(len(bound.normalize().as_tuple().digits) for bound in bounds)]
-    if not exact or max(widths) <= _FLOAT_DIGITS:
+    if not exact or max(widths, default=0) <= _FLOAT_DIGITS:
         # Integers that have no nulls stay integers, so that GX reports them as such.
         return Encoding([one.to_numpy() if _is_plain(one) else _floats(one) for one in columns])
     values = [

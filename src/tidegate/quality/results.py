@@ -13,6 +13,10 @@ def restore(result: Any, expectation: Expectation, rows: Rows, frame: Frame) -> 
     """Put the suite's own arguments and the rows' own values back, where GX was given stand-ins."""
     result.expectation_config.kwargs |= plain_kwargs(expectation.kwargs)
     found = result.result
+    if not rows.may_quote:
+        counts = {key: value for key, value in found.items() if isinstance(value, int | float)}
+        result.result = counts | {"observed_value": "values that are withheld, since a record holds a secret"}
+        return
     if (observed := found.get("observed_value")) is not None:
         found["observed_value"] = frame.decode(observed)
     if indexes := found.get("partial_unexpected_index_list"):

@@ -51,7 +51,7 @@ def _verdict(batch: Batch, staged: Staged) -> Verdict:
 
     gate = Gate()
     with pq.ParquetFile(batch.staged_file(staged.rows_file)) as file:
-        rows = Rows(table, staged.rows, partial(read_column, file))
+        rows = Rows(table, staged.rows, partial(read_column, file), may_quote=not staged.holds_secret)
         judged = [gate.judge(expectation, rows) for _, expectation in checks]
     if any(result is None for _, result in judged) and (mistakes := gate.mistakes(suite, table)):
         raise BadConfig(documents.report(mistakes, f"dq/{definition.name}.yml"))

@@ -20,12 +20,12 @@ Place = Sequence[str | int]
 
 
 class _AsTyped(SafeConstructor):
-    """Keeps what YAML would alter: 1.10 stays exact, and 007 and 2026-01-31 stay text."""
+    """Keeps what YAML would alter: 1.10 stays exact, and 007, +49 and 2026-01-31 stay text."""
 
     def construct_number(self, node: ScalarNode) -> int | Decimal | str:
-        if re.fullmatch(r"[-+]?(0|[1-9][0-9_]*)", node.value):
-            return int(node.value.replace("_", ""))
-        is_decimal = re.fullmatch(r"[-+]?(0|[1-9][0-9]*)?(\.[0-9]*)?([eE][-+]?[0-9]+)?", node.value)
+        if re.fullmatch("0|-?[1-9][0-9]*", node.value):
+            return int(node.value)
+        is_decimal = re.fullmatch(r"-?(0|[1-9][0-9]*)\.[0-9]+", node.value)
         return Decimal(node.value) if is_decimal else str(node.value)
 
 

@@ -13,6 +13,9 @@ Position = Any
 """Where a page is: a number, a cursor or a URL. None is the first page of those that have no number."""
 
 
+_COUNTING = "(page|offset|start(?!ing)|skip|number)"  # words that name a count of rows or pages
+
+
 class Answer(Protocol):
     """What a paginator may ask about the page that was just read."""
 
@@ -140,6 +143,10 @@ class CursorPaginator(_ByParam):
         caught_up = cursor == position and not answer.count
         return None if cursor is False or cursor == "" or caught_up else cursor
 
+    def can_shift(self, position: Position) -> bool:
+        names = f"{self.param} {self.next_path} {self.next_header}"
+        return str(position).isdigit() and bool(re.search(f"(?i){_COUNTING}", names))
+
     @model_validator(mode="after")
     def _check_origin(self) -> Self:
         if (self.next_path is None) == (self.next_header is None):
@@ -166,9 +173,7 @@ class LinkPaginator(Paginator):
         return None if position is None else str(position)
 
     def can_shift(self, position: Position) -> bool:
-        return bool(
-            re.search(r"(?i)[?&][^=&]*(page|offset|start|skip|number)[^=&]*=[0-9]+(&|$)", str(position))
-        )
+        return bool(re.search(rf"(?i)([?&](p|[^=&]*{_COUNTING}[^=&]*)=|/pages?/)[0-9]+\b", str(position)))
 
 
 Pagination = Annotated[

@@ -74,6 +74,8 @@ class Endpoint(Model):
     """Left out: JSON Lines where the Content-Type says so, else JSON."""
     records: PathText = JsonPath()
     """Where the list of records lies in the body. Left out: the body is the list."""
+    one_record: bool = False
+    """What lies at `records` is one record and not a list, as in the answer of /users/{id}."""
     records_optional: bool = False
     """Take a body with nothing at `records` for an empty page, for an API that omits empty lists."""
     errors: Errors | None = None

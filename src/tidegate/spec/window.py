@@ -101,6 +101,11 @@ class Axis:
             return watermark - lookback
         return self.at(self._moment(watermark).astimezone(UTC) - lookback)  # type: ignore[operator]
 
+    def just_before(self, bound: Bound) -> Bound:
+        if self.is_integer:
+            return bound - 1
+        return bound - (timedelta(seconds=1) if isinstance(bound, datetime) else timedelta(days=1))
+
     def spell(self, bound: Bound, *, is_end: bool = False) -> str | int:
         """A bound as the API takes it. A coarse format widens the window and never narrows it."""
         if self.is_integer:

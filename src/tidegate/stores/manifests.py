@@ -44,6 +44,10 @@ class Raw(Manifest, frozen=True, kw_only=True):
     """Nothing in it is new, so the later stages have nothing to do."""
     edges: list[str]
     """Digests of the records at both ends of the read, which the next window is likely to read again."""
+    may_have_gaps: bool
+    """It reached the API's total only by counting records twice."""
+    holds_secret: bool
+    """A record echoes the source's secret. The later stages do not know it, so they quote no value."""
     warnings: list[str]
 
 
@@ -62,6 +66,9 @@ class Staged(Manifest, frozen=True, kw_only=True):
     """The greatest incremental value that is not past the start of the extract."""
     fields: dict[str, float]
     """The share of the records that have each field."""
+    may_have_gaps: bool
+    """Some rows of the source may be neither among its rows nor its rejects, so it removes none."""
+    holds_secret: bool
     accepted_by: str | None
     """Who let it load with more rejects than `max_rejected`."""
     warnings: list[str]

@@ -8,6 +8,8 @@ MASK = "***"
 SHORTEST = 4  # masking anything shorter would garble ordinary words
 
 _patterns: dict[str, re.Pattern[str]] = {}
+_telltales: set[bytes] = set()
+"""A run of letters and digits from each spelling, which no escape changes and which is quick to look for."""
 
 
 def protect(secret: str) -> None:
@@ -15,6 +17,14 @@ def protect(secret: str) -> None:
     if len(secret) >= SHORTEST and secret not in _patterns:
         spellings = sorted({secret, *_in_base64(secret.encode())}, key=len, reverse=True)
         _patterns[secret] = re.compile("|".join("".join(map(_escaped, text)) for text in spellings))
+        _telltales.update(max(re.split("[^A-Za-z0-9]", text), key=len).encode() for text in spellings)
+
+
+def occurs_in(content: bytes) -> bool:
+    if not any(telltale in content for telltale in _telltales):
+        return False
+    text = content.decode(errors="replace")
+    return mask(text) != text
 
 
 def mask(text: str) -> str:

@@ -21,7 +21,7 @@ def advance(session: Session, pipeline: Pipeline, batch: str, window: Window, gr
     if not (axis := pipeline.axis) or greatest is None:
         return
     watermark, since = current(session, pipeline, axis), axis.parse(window.since)
-    reached = axis.start if watermark is None else watermark
+    reached = max((bound for bound in (axis.start, watermark) if bound is not None), default=None)
     if since is not None and (reached is None or since > reached):
         return
     if watermark is None or axis.parse(greatest) > watermark:

@@ -59,15 +59,13 @@ def chunks(pages: Iterable[RawPage], source: HttpSource) -> Iterator[Chunk]:
         if label.is_parent:
             continue
         body = Body(content, lines=label.lines)
-        raws = body.records(source.records)
+        raws = body.records(source)
         if raws is None and content and not source.records_optional:
             raise BadData(f"The raw pages have no list of records at '{source.records}'. Check `records`.")
         if not raws:
             continue
         twins = (
-            Body(content, lines=label.lines, stand_in=rb"\u003f").records(source.records)
-            if body.is_mended
-            else None
+            Body(content, lines=label.lines, stand_in=rb"\u003f").records(source) if body.is_mended else None
         )
         parent = label.parent and decode(label.parent)
         step = max(1, min(CHUNK_RECORDS, CHUNK_BYTES * len(raws) // label.size))

@@ -69,16 +69,14 @@ def type_chunk(pipeline: Pipeline, chunk: Chunk, clip: Window) -> Typed:
 
 def _misshapen(pipeline: Pipeline, chunk: Chunk) -> dict[int, str]:
     """Records in which no field can be found, and that would otherwise pass for rows of nulls."""
-    first_steps = {
-        type(one.path[0]) for one in pipeline.table.columns.values() if one.path and not one.parent
-    }
-    shapes = {dict if step is str else list for step in first_steps}
-    if not shapes or set(map(type, chunk.records)) <= shapes:
+    paths = [column.path for column in pipeline.table.columns.values() if not column.parent]
+    if pipeline.table.key or not paths or not all(path and isinstance(path[0], str) for path in paths):
         return chunk.unreadable
-    reason = f"the record is not {'an object' if dict in shapes else 'a list'}"
-    return {
-        index: reason for index, one in enumerate(chunk.records) if type(one) not in shapes
-    } | chunk.unreadable
+    fields = {path[0] for path in paths}
+    strangers = (
+        index for index, one in enumerate(chunk.records) if type(one) is not dict or fields.isdisjoint(one)
+    )
+    return dict.fromkeys(strangers, "the record has none of the declared fields") | chunk.unreadable
 
 
 def _nulls(pipeline: Pipeline, name: str, array: pa.Array) -> dict[int, str]:

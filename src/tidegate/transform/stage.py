@@ -33,10 +33,12 @@ log = logging.getLogger(__name__)
 @dataclass
 class _Tally:
     census: Census
+    holds_secret: bool
     rows: int = 0
     rejected: int = 0
     mended: int = 0
     outside: int = 0
+    has_unreadable: bool = False
     peaks: list[Any] = field(default_factory=list)
 
     def add(self, typed: Typed, axis: Axis | None, plan: Plan) -> None:
@@ -105,7 +107,9 @@ def _stage(batch: Batch, raw: Raw, accepted_by: str | None) -> Summary:
         rejected=tally.rejected,
         duplicates=duplicates,
         mended=tally.mended,
-        greatest=Axis.text(max(tally.peaks, default=None)),
+        greatest=None if raw.may_have_gaps else Axis.text(max(tally.peaks, default=None)),
+        may_have_gaps=raw.may_have_gaps or tally.has_unreadable,
+        holds_secret=raw.holds_secret,
         fields=tally.census.shares(),
         accepted_by=None if is_tolerated else accepted_by,
         warnings=warnings,
@@ -115,7 +119,7 @@ def _stage(batch: Batch, raw: Raw, accepted_by: str | None) -> Summary:
 
 
 def _type(batch: Batch, raw: Raw, pipeline: Pipeline, rows_file: Path, rejects_file: Path) -> _Tally:
-    tally = _Tally(Census(pipeline.table))
+    tally = _Tally(Census(pipeline.table), raw.holds_secret)
     # APIs round their bounds, include the end, or take no end at all.
     clip = raw.plan.window if raw.plan.explicit or pipeline.table.mode == "replace_window" else Window()
     with (
@@ -127,6 +131,7 @@ def _type(batch: Batch, raw: Raw, pipeline: Pipeline, rows_file: Path, rejects_f
             typed = type_chunk(pipeline, chunk, clip)
             write(typed.rows)
             lines.writelines(encode(reject) + b"\n" for reject in typed.rejects)
+            tally.has_unreadable |= bool(chunk.unreadable)
             tally.census.add(chunk.records)
             tally.add(typed, pipeline.axis, raw.plan)
             report(chunk.first_position + len(chunk.raws) - 1, raw.records)
@@ -135,7 +140,8 @@ def _type(batch: Batch, raw: Raw, pipeline: Pipeline, rows_file: Path, rejects_f
 
 def _rejects(tally: _Tally, file: Path) -> str:
     examples = "; ".join(map(str, islice(rejects.read_file(file), 3)))
-    return f"{tally.rejected:,} of {tally.rows + tally.rejected:,} records were rejected, such as {examples}"
+    share = f"{tally.rejected:,} of {tally.rows + tally.rejected:,} records were rejected"
+    return share if tally.holds_secret else f"{share}, such as {examples}"
 
 
 def _warnings(tally: _Tally, rejects_file: Path, plan: Plan) -> list[str]:

@@ -46,8 +46,13 @@ def _read(spelling: str, value: Any) -> datetime:
         return EPOCH + timedelta(microseconds=top * EPOCHS[spelling] // bottom)
     try:
         if spelling != "iso":
-            return datetime.strptime(text(value), spelling)  # noqa: DTZ007
-        if type(value) is str and (match := _ISO.fullmatch(value.upper())):
+            moment = datetime.strptime(text(value), spelling)  # noqa: DTZ007
+            # strptime reads a zone's name, and then drops it.
+            if not moment.tzinfo and re.search(r"\b(GMT|UTC)\b|[0-9]Z$", text(value).upper()):
+                return moment.replace(tzinfo=UTC)
+            if moment.tzinfo or "%Z" not in spelling:
+                return moment
+        elif type(value) is str and (match := _ISO.fullmatch(value.upper())):
             return datetime.fromisoformat(match[1] + (match[2] or "").replace("UTC", "Z"))
     except ValueError:
         pass
