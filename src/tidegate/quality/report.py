@@ -33,7 +33,7 @@ def render_report(
         meta={
             "run_id": gx.RunIdentifier(batch),
             "great_expectations_version": gx.__version__,
-            "active_batch_definition": {"data_asset_name": f"batch {batch}"},
+            "batch_spec": {"data_asset_name": f"batch {batch}"},
         },
     )
     view = _View(custom_views_directory=str(Path(__file__).with_name("templates")))
