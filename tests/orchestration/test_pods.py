@@ -6,6 +6,7 @@ from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperato
 from tests.orchestration.kubernetes_api import arguments, exited, status
 from tests.orchestration.projects import add_pipeline
 from tests.orchestration.runs import airflow, asset_events, parse, run_task, states, summary, tries, trigger
+from tidegate.alerts.kinds import kind_of
 
 FAILED_AT_EXTRACT = ["failed", "upstream_failed", "upstream_failed", "upstream_failed"]
 
@@ -116,6 +117,8 @@ def test_a_pod_that_leaves_no_summary_fails_with_a_plain_cause(orders, cluster, 
     error = str(run_task(dag, run, "extract"))
 
     assert error.startswith(cause)
+    kinds = {"memory": "memory", "The image": "image", "exited with code": "failed"}
+    assert kind_of(error) == next((kind for words, kind in kinds.items() if words in error), "pod")
     assert (states(run)[0], summary(run, "extract")["error"]) == ("failed", error)
     assert cluster.pods == {}
 
@@ -126,6 +129,7 @@ def test_a_pod_that_outlasts_the_timeout_is_deleted(orders, cluster):
     error = run_task(orders(timeout="1s"), trigger("orders"), "extract")
 
     assert str(error).startswith("extract was stopped after 0:00:01.")
+    assert kind_of(str(error)) == "timeout"
     assert (len(cluster.created), cluster.pods) == (1, {})
 
 

@@ -30,7 +30,7 @@ class Desk:
     now: datetime
 
     def incident(self, subject: Subject, kind: str, cause: str, **facts: Any) -> Incident:
-        times = dict.fromkeys(("opened_at", "seen_at", "told_at"), self.now)
+        times: dict[str, Any] = dict.fromkeys(("opened_at", "seen_at", "told_at"), self.now)
         return Incident(subject=subject, kind=kind, title=KINDS[kind].title, cause=cause, **(times | facts))
 
     def last_success(self, subject: Subject) -> datetime | None:

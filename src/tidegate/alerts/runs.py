@@ -150,4 +150,4 @@ def _outcome(run: Run) -> str:
     if run.summary.get("status") != "loaded":
         return f"The run {run.id} succeeded{', with nothing new to load' if run.summary else ''}."
     accepted = f" The rejects were accepted by {run.accepted_by}." if run.accepted_by else ""
-    return "Batch {batch} loaded {loaded:,} rows and rejected {rejected:,}.".format(**run.summary) + accepted
+    return "Batch {batch}: {loaded:,} loaded, {rejected:,} rejected.".format(**run.summary) + accepted

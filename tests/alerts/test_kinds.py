@@ -1,0 +1,40 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.fake_api import Reply
+from tidegate.alerts.kinds import KINDS, kind_of
+
+RUNBOOK = Path(__file__).parents[2] / "docs/runbook.md"
+
+
+def test_the_runbook_has_a_section_for_each_kind_of_alert_and_no_other():
+    headings = re.findall(r"^## (.+)$", RUNBOOK.read_text(), re.MULTILINE)
+
+    assert sorted(heading.lower() for heading in headings) == sorted(KINDS)
+
+
+@pytest.mark.parametrize(("status", "kind"), [(500, "source"), (401, "credentials"), (404, "failed")])
+def test_the_commands_own_errors_are_told_apart(project, api, status, kind):
+    api.serve(Reply(status=status))
+    project.pipeline()
+
+    assert kind_of(project.run(code=None)["error"]) == kind
+
+
+def test_the_gates_own_error_reaches_the_alert_with_each_expectation_its_count_and_keys(
+    on_call, project, api
+):
+    api.serve([{"id": 7, "n": -1}, {"id": 8, "n": None}])
+    project.pipeline({"n": "integer"})
+    project.suite(
+        {"type": "expect_column_values_to_be_between", "kwargs": {"column": "n", "min_value": 0}},
+        {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "n"}},
+    )
+    on_call.fail(project.run(code=65)["error"])
+
+    text = next(one["text"] for one in on_call.inbox.messages if one["html"])
+    assert "\nexpect_column_values_to_be_between on n: 1 of 2 rows fail, such as (id=7, n=-1)" in text
+    assert "\nexpect_column_values_to_not_be_null on n: 1 of 2 rows fail, such as (id=8, n=null)" in text
+    assert "runbook.md#gate" in text
