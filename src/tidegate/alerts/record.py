@@ -56,7 +56,7 @@ class Record:
             self.down["warehouse"] = str(error)
         try:
             if connection := find("lake"):
-                self._lake = Lake(connection)
+                self._lake = Lake(connection, is_urgent=True)
                 # Before any lock is held, since finding that the lake is down takes a while.
                 self._read_lake()
         except TidegateError as error:

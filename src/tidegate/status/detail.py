@@ -60,4 +60,4 @@ def _read_verdict(name: str, batch: str) -> Verdict | None:
 
 
 def _from_reports(key: str) -> bytes | None:
-    return from_lake(lambda: Lake(read_connection("lake")).get("reports", key))
+    return from_lake(lambda: Lake(read_connection("lake"), is_urgent=True).get("reports", key))

@@ -18,13 +18,14 @@ _BUSY = {"RequestTimeout", "SlowDown", "Throttling", "OperationAborted", "Incomp
 
 
 class Lake:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, *, is_urgent: bool = False) -> None:
+        """An urgent caller, such as an alert, gives up on a lake that hangs within seconds."""
         extras = connection.extras
         self._prefix = extras.get("bucket_prefix", "tidegate")
         config = Config(
             connect_timeout=5,
-            read_timeout=60,
-            retries={"mode": "standard", "total_max_attempts": 3},
+            read_timeout=5 if is_urgent else 60,
+            retries={"mode": "standard", "total_max_attempts": 2 if is_urgent else 3},
             # Raw parts and staged files are named after a digest of their own, which their readers check.
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
