@@ -31,7 +31,7 @@ times = st.builds(
         st.times().map(lambda time: f"{time:%H:%M:%S}")
         | st.sampled_from(["00:00:00", "24:00:00", "23:59:60"]),
         st.sampled_from(["", ".5", ".123456", ".123456789"]),
-        st.sampled_from(["", "Z", "+00:00", "+05:30", "-11:00"]),
+        st.sampled_from(["", "Z", "+00:00", "+05:30", "-1100"]),
     ),
 )
 texts = st.text(st.characters() | st.sampled_from('\0\ud83d\udc00\\"u0,'), max_size=8)

@@ -85,7 +85,8 @@ def test_any_value_arrives_exactly_or_is_rejected_with_a_reason(project, api):
 @given(json_values.scalars | json_values.values | json_values.times.map(json.dumps))
 def test_arrow_takes_a_column_whole_only_where_each_value_would_come_out_the_same(text):
     values = [Body(text.encode()).value(JsonPath()), None]
-    for kind in json_values.TYPES:
-        column = Column.model_validate({"type": kind, "from": "v"})
+    epochs = [{"type": "timestamptz", "format": unit} for unit in ("epoch_s", "epoch_ms")]
+    for kind in [*epochs, *({"type": kind} for kind in json_values.TYPES)]:
+        column = Column.model_validate(kind | {"from": "v"})
         (whole, refused), (single, refused_singly) = to_array(column, values), one_by_one(column, values)
         assert (whole.to_pylist(), refused) == (single.to_pylist(), refused_singly), kind

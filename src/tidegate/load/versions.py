@@ -23,6 +23,8 @@ _ADD = """
         WHEN p._read_at IS NOT NULL AND {p_cursor} = {s_cursor} THEN NOT {read_again}
         ELSE NOT {removed_since}
     END
+    -- The sort finishes all look-ups before the first insert. In a table that starts empty they are scans.
+    ORDER BY {s_key}
 """
 _SET_PERIODS = """
     UPDATE {table} AS t SET valid_from = new.valid_from, valid_to = new.valid_to
@@ -92,7 +94,13 @@ def history(target: Target) -> int:
 
 
 def _add(target: Target, **pieces: sql.Composable) -> int:
-    return target.run(_ADD, p_differs=target.differs("p"), p_cursor=target.cursor("p"), **pieces)
+    return target.run(
+        _ADD,
+        p_differs=target.differs("p"),
+        p_cursor=target.cursor("p"),
+        s_key=each("s.{0}", target.pipeline.table.key),
+        **pieces,
+    )
 
 
 def _amend(target: Target) -> int:

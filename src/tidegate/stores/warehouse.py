@@ -21,8 +21,11 @@ _DEFAULTS = {
     "keepalives_interval": 10,
     "keepalives_count": 3,
 }
-# With keepalives Postgres notices a client that was cut off, and frees its locks.
-_SETTINGS = "SET TIME ZONE 'UTC'; SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10"
+# With these Postgres notices a client that was killed or cut off, even in mid-statement, and frees its locks.
+_SETTINGS = (
+    "SET TIME ZONE 'UTC'; SET client_connection_check_interval = '2s';"
+    " SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10"
+)
 # libpq gives no SQLSTATE for a connection that was refused.
 _REFUSED = re.compile(
     "authentication failed|no password supplied|does not exist|pg_hba|permission denied|not permitted"

@@ -14,14 +14,15 @@ import pyarrow.compute as pc
 from msgspec import Raw
 
 from tidegate.pages.body import MAX_DEPTH
-from tidegate.spec.columns import INTEGER_BITS, TIMES, Column, ColumnType
+from tidegate.spec.columns import EPOCHS, INTEGER_BITS, TIMES, Column, ColumnType
 from tidegate.stores.staged_rows import arrow_type
 from tidegate.transform import times
 from tidegate.transform.values import Refusal, converter
 
 _DATE = r"[1-8]\d{3}-\d\d-\d\d"
-_TIME = rf"{_DATE}[T ]\d\d:\d\d:\d\d(\.\d{{1,6}})?"
-_PLAIN_TIMES = {"date": _DATE, "timestamp": _TIME, "timestamptz": rf"{_TIME}(Z|[-+][01]\d:[0-5]\d)"}
+_TIME = rf"{_DATE}[T ]\d\d:\d\d:\d\d(\.\d+)?"
+_PLAIN_TIMES = {"date": _DATE, "timestamp": _TIME, "timestamptz": rf"{_TIME}(Z|[-+][01]\d:?[0-5]\d)"}
+_A_THOUSAND_YEARS = 1000 * 365 * 86_400 * 10**6
 _PLAIN_UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -64,8 +65,18 @@ def _taken_whole(column: Column, values: list[Any]) -> pa.Array | None:
         else:
             return None
         if pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py():
-            return texts.cast(target)
+            return (_to_microseconds(texts) if kind.base in TIMES else texts).cast(target)
+    if held == {int} and column.format in EPOCHS and kind.base == "timestamptz":
+        micros = pc.multiply_checked(pa.array(values, pa.int64()), EPOCHS[column.format])
+        if pc.max(pc.abs_checked(micros)).as_py() < _A_THOUSAND_YEARS:
+            return micros.cast(target)
     return None
+
+
+def _to_microseconds(texts: pa.Array) -> pa.Array:
+    if (pc.max(pc.binary_length(texts)).as_py() or 0) <= len("2026-01-31T10:00:00.123456"):
+        return texts
+    return pc.replace_substring_regex(texts, r"(\.\d{6})\d+", r"\1")
 
 
 def _plain_spelling(column: Column) -> str | None:

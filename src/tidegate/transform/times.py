@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -15,6 +16,7 @@ _ISO = re.compile(
     r"(?:(?<=...........) ?(Z|UTC|[-+][0-9]{2}(?::?[0-5][0-9])?))?"
 )
 _MAX_EPOCH_DIGITS = 18
+_strptime = lru_cache(4096)(datetime.strptime)  # it is slow, and a column of dates repeats itself
 
 
 def convert(column: Column, value: Any) -> date | datetime:
@@ -46,7 +48,7 @@ def _read(spelling: str, value: Any) -> datetime:
         return EPOCH + timedelta(microseconds=top * EPOCHS[spelling] // bottom)
     try:
         if spelling != "iso":
-            moment = datetime.strptime(text(value), spelling)  # noqa: DTZ007
+            moment = _strptime(text(value), spelling)
             # strptime reads a zone's name, and then drops it.
             if not moment.tzinfo and re.search(r"\b(GMT|UTC)\b|[0-9]Z$", text(value).upper()):
                 return moment.replace(tzinfo=UTC)
