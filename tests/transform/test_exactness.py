@@ -82,9 +82,9 @@ def test_any_value_arrives_exactly_or_is_rejected_with_a_reason(project, api):
 
 
 @settings(max_examples=300)
-@given(json_values.scalars | json_values.values | json_values.times.map(json.dumps))
-def test_arrow_takes_a_column_whole_only_where_each_value_would_come_out_the_same(text):
-    values = [Body(text.encode()).value(JsonPath()), None]
+@given(st.lists(json_values.scalars | json_values.values | json_values.times.map(json.dumps), max_size=2))
+def test_arrow_takes_a_column_whole_only_where_each_value_would_come_out_the_same(texts):
+    values = [None, *(Body(text.encode()).value(JsonPath()) for text in texts)]
     epochs = [{"type": "timestamptz", "format": unit} for unit in ("epoch_s", "epoch_ms")]
     for kind in [*epochs, *({"type": kind} for kind in json_values.TYPES)]:
         column = Column.model_validate(kind | {"from": "v"})

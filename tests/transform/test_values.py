@@ -1,11 +1,12 @@
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import permutations
 
 import pytest
 
 from tidegate.pages.body import decode
 from tidegate.spec.columns import Column
-from tidegate.transform.arrays import to_array
+from tidegate.transform.arrays import one_by_one, to_array
 
 BERLIN = {"timezone": "Europe/Berlin"}
 
@@ -109,3 +110,11 @@ def test_any_other_conversion_is_refused_with_its_reason(kind, json, settings, r
     value, refusal = convert(kind, json, **settings)
     assert value is None
     assert reason in refusal
+
+
+@pytest.mark.parametrize("kind", ["bigint", "text", "boolean", "numeric", "double precision", "date", "uuid"])
+def test_the_first_value_of_a_column_does_not_change_what_becomes_of_the_others(kind):
+    column = Column.model_validate({"type": kind, "from": "v"})
+    values = decode('[1, 2, 1.0, 1.5, true, "1", "a", "2026-01-31", [1], {"a": 1}]')
+    for pair in map(list, permutations(values, 2)):
+        assert to_array(column, pair) == one_by_one(column, pair), pair

@@ -63,9 +63,16 @@ class Api:
         self._credentials = Credentials(source, connection, self.base, self.client)
         self._headers = source.headers
 
-    def fetch(self, endpoint: Endpoint, request: Request) -> Page:
-        request = replace(request, headers={**request.headers, **self._headers})
-        return self.client.retrying(request, lambda: self._page(endpoint, *self._answer(request)))
+    def fetch(self, endpoint: Endpoint, request: Request, known: Page | None = None) -> Page:
+        """A page that comes back just as it is `known` is not parsed again."""
+
+        def attempt() -> Page:
+            final, response = self._answer(replace(request, headers={**request.headers, **self._headers}))
+            if known and known.response.content == response.content:
+                return known
+            return self._page(endpoint, final, response)
+
+        return self.client.retrying(request, attempt)
 
     def _answer(self, request: Request) -> tuple[Request, Response]:
         for _ in range(_MAX_REDIRECTS + 1):

@@ -10,7 +10,7 @@ from tidegate.extract.walk import Progress
 from tidegate.pages.parts import RawPage, write_part
 from tidegate.stores.batch import Batch, encode
 from tidegate.stores.manifests import Manifest, Plan
-from tidegate.stores.secrets import mask, occurs_in
+from tidegate.stores.secrets import mask
 
 PART_BYTES = 24 * 2**20
 _FIRST_SAVE_SECONDS = 1
@@ -45,7 +45,6 @@ class Landing:
 
     def add(self, pages: list[RawPage], **changes: Any) -> None:
         """Take these pages, and the change that they make to the checkpoint, as one step."""
-        changes["holds_secret"] = self.checkpoint.holds_secret or any(occurs_in(body) for _, body in pages)
         self._pages += pages
         self.checkpoint = replace(self.checkpoint, **changes)
         self._size += sum(label.size for label, _ in pages)

@@ -38,8 +38,8 @@ class Listing:
     parent: dict[str, Any] = field(default_factory=dict)
     """The parent's fields, in a child request. They stay out of the body, where {id} may be GraphQL."""
 
-    def fetch(self, position: Position) -> Page:
-        return self.api.fetch(self.endpoint, self._request(position))
+    def fetch(self, position: Position, known: Page | None = None) -> Page:
+        return self.api.fetch(self.endpoint, self._request(position), known)
 
     def _request(self, position: Position) -> Request:
         endpoint, paginator = self.endpoint, self.endpoint.paginator

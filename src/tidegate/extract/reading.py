@@ -24,6 +24,7 @@ from tidegate.spec.paths import JsonPath
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.source import Endpoint, Parent
 from tidegate.stores.batch import Batch, encode
+from tidegate.stores.secrets import occurs_in
 
 
 class Reading:
@@ -57,7 +58,7 @@ class Reading:
         last = self._last_saved_step(listing.endpoint) if start.parts else None
         for pages, step in rechecked(listing, start.progress, last, self._pool, self._source.concurrency):
             records = 0 if is_parent else self._count(pages, None)
-            raw = [_raw_page(page, listing.endpoint, is_parent=is_parent) for page in pages]
+            raw = [self._raw_page(page, listing.endpoint, is_parent=is_parent) for page in pages]
             self._landing.add(raw, progress=step.progress, records=self._landing.checkpoint.records + records)
             self._report(step.progress.records, step.progress.total)
             last = step
@@ -87,7 +88,7 @@ class Reading:
     def _land_child(self, record: str, fetch: Future[list[Page] | None]) -> None:
         pages, before = fetch.result(), self._landing.checkpoint
         records = before.records + self._count(pages or [], record)
-        raw = [_raw_page(page, self._source, parent=record) for page in pages or [] if page.count]
+        raw = [self._raw_page(page, self._source, parent=record) for page in pages or [] if page.count]
         gone = before.parents_gone + (pages is None)
         self._landing.add(raw, records=records, parents_done=before.parents_done + 1, parents_gone=gone)
         self._report(records, None)
@@ -104,6 +105,12 @@ class Reading:
                 if (key := encode(values)) not in seen:
                     seen.add(key)
                     yield bytes(record).decode(), values
+
+    def _raw_page(self, page: Page, endpoint: Endpoint, **facts: Any) -> RawPage:
+        content = page.body.content
+        if occurs_in(content) and occurs_in(content := page.body.masked(endpoint)):
+            self._landing.add([], holds_secret=True)
+        return Label(page.response.read_at, len(content), page.body.lines, **facts), content
 
     def _count(self, pages: list[Page], parent: str | None) -> int:
         for page in pages:
@@ -131,8 +138,3 @@ def _placeholder_values(record: Raw, placeholders: dict[str, JsonPath]) -> dict[
         if value is None or isinstance(value, dict | list):
             raise BadData(f"A parent record has no plain value for {{{name}}}: {quote(record)}")
     return values
-
-
-def _raw_page(page: Page, endpoint: Endpoint, **facts: Any) -> RawPage:
-    content = page.body.masked(endpoint)
-    return Label(page.response.read_at, len(content), page.body.lines, **facts), content

@@ -59,8 +59,8 @@ def _is_due(listing: Listing, previous: Step, step: Step) -> bool:
 
 
 def _slid(listing: Listing, step: Step, following: Page | None) -> list[Page]:
-    first, second = step.page, listing.fetch(step.progress.position)
-    if first.body.content == second.body.content or first.records == second.records:
+    first, second = step.page, listing.fetch(step.progress.position, step.page)
+    if first is second or first.records == second.records:
         return []
     before, after = identities(listing, first.records), identities(listing, second.records)
     if listing.has_key and (not before or not set(before).isdisjoint(after)):

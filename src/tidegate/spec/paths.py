@@ -1,7 +1,10 @@
 """Paths into JSON, such as `address.city`, `data[-1].id` or `["a.b"]`. `$` is the whole value."""
 
 import re
+from collections.abc import Collection
+from contextlib import suppress
 from itertools import repeat
+from operator import itemgetter
 from typing import Annotated, Any, Self
 
 from pydantic import PlainValidator
@@ -52,6 +55,21 @@ class JsonPath(tuple[str | int, ...]):
             items[step] = rest.put(into[step], value)
             return items
         raise ValueError(f"the body has no place for '{self}'.")
+
+
+def pick_all(paths: Collection[JsonPath], values: list[Any]) -> dict[JsonPath, list[Any]]:
+    """`pick` for many paths, with one visit to each value where all of them have all the keys."""
+    steps = list(dict.fromkeys(path[0] for path in paths if path))
+    firsts: dict[str | int, list[Any]] = {}
+    if values and len(steps) > 1 and all(isinstance(step, str) for step in steps):
+        with suppress(KeyError, TypeError):
+            firsts = dict(
+                zip(steps, map(list, zip(*map(itemgetter(*steps), values), strict=True)), strict=True)
+            )
+    return {
+        path: JsonPath(path[1:]).pick(firsts[path[0]]) if firsts and path else path.pick(values)
+        for path in paths
+    }
 
 
 def _spell(step: str | int) -> str:

@@ -17,7 +17,8 @@ def protect(secret: str) -> None:
     if len(secret) >= SHORTEST and secret not in _patterns:
         spellings = sorted({secret, *_in_base64(secret.encode())}, key=len, reverse=True)
         _patterns[secret] = re.compile("|".join("".join(map(_escaped, text)) for text in spellings))
-        _telltales.update(max(re.split("[^A-Za-z0-9]", text), key=len).encode() for text in spellings)
+        runs = {max(re.split("[^A-Za-z0-9]", text), key=len) for text in spellings}
+        _telltales.update(run.encode() for run in runs if not any(other in run for other in runs - {run}))
 
 
 def occurs_in(content: bytes) -> bool:

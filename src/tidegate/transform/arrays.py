@@ -32,7 +32,7 @@ def to_array(column: Column, values: list[Any]) -> tuple[pa.Array, dict[int, str
     """The values in the column's type, with null for each that was refused, and the reasons by index."""
     try:
         array = _taken_whole(column, values)
-    except (pa.ArrowInvalid, OverflowError):
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError, RecursionError):
         array = None
     return one_by_one(column, values) if array is None else (array, {})
 
@@ -50,26 +50,24 @@ def one_by_one(column: Column, values: list[Any]) -> tuple[pa.Array, dict[int, s
 
 
 def _taken_whole(column: Column, values: list[Any]) -> pa.Array | None:
+    """Arrow raises for a value that is not of the Python type which it is asked for."""
     kind, target = column.type, arrow_type(column.type)
     if kind.base == "jsonb":
         return _plain_json(values)
-    held = set(map(type, values)) - {NoneType}
-    native = int if kind.base in INTEGER_BITS else {"text": str, "boolean": bool}.get(kind.base)
-    if held <= {native}:
-        return pa.array(values, target)
+    first = type(next((value for value in values if value is not None), None))
+    if first in (
+        NoneType,
+        int if kind.base in INTEGER_BITS else {"text": str, "boolean": bool}.get(kind.base),
+    ):
+        return pa.array(values, target) if first is not NoneType else pa.nulls(len(values), target)
+    if first is int and column.format in EPOCHS and kind.base == "timestamptz":
+        micros = pc.multiply_checked(pa.array(values, pa.int64()), EPOCHS[column.format])
+        return micros.cast(target) if pc.max(pc.abs_checked(micros)).as_py() < _A_THOUSAND_YEARS else None
     if pattern := _plain_spelling(column):
-        if held == {str}:
-            texts = pa.array(values, pa.string())
-        elif held <= {int, Raw} and kind.base in ("numeric", "double precision"):
-            texts = _json_texts(values)
-        else:
-            return None
+        is_number = first in (int, Raw) and kind.base in ("numeric", "double precision")
+        texts = _json_texts(values) if is_number else pa.array(values, pa.string())
         if pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py():
             return (_to_microseconds(texts) if kind.base in TIMES else texts).cast(target)
-    if held == {int} and column.format in EPOCHS and kind.base == "timestamptz":
-        micros = pc.multiply_checked(pa.array(values, pa.int64()), EPOCHS[column.format])
-        if pc.max(pc.abs_checked(micros)).as_py() < _A_THOUSAND_YEARS:
-            return micros.cast(target)
     return None
 
 
@@ -102,10 +100,7 @@ def _json_texts(values: list[Any]) -> pa.Array:
 
 def _plain_json(values: list[Any]) -> pa.Array | None:
     """Values with few brackets cannot be too deep, and short numbers are within Postgres's range."""
-    try:
-        texts = _json_texts(values)
-    except RecursionError:
-        return None
+    texts = _json_texts(values)
     long = texts.filter(pc.greater(pc.binary_length(texts), 2 * MAX_DEPTH))
     brackets = pc.add(pc.count_substring(long, "["), pc.count_substring(long, "{"))
     is_deep = (pc.max(brackets).as_py() or 0) > MAX_DEPTH

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tidegate.pages.body import quote
+from tidegate.spec.paths import pick_all
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.window import Window
 from tidegate.stores.batch import encode
@@ -35,9 +36,10 @@ def type_chunk(pipeline: Pipeline, chunk: Chunk, clip: Window) -> Typed:
     faults: dict[int, Fault] = {
         index: (None, reason) for index, reason in _misshapen(pipeline, chunk).items()
     }
+    picked = pick_all([one.path for one in pipeline.table.columns.values() if not one.parent], chunk.records)
     arrays, bad_keys, mended = {}, set(), []
     for name, column in pipeline.table.columns.items():
-        values = column.path.pick(chunk.parents if column.parent else chunk.records)
+        values = column.path.pick(chunk.parents) if column.parent else picked[column.path]
         arrays[name], refused = to_array(column, values)
         refused = _nulls(pipeline, name, arrays[name]) | refused
         twins = [] if column.parent else column.path.pick(list(chunk.twins.values()))
