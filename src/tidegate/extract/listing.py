@@ -6,10 +6,13 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import quote
 
+from msgspec import Raw
+
 from tidegate.errors import BadData
 from tidegate.extract.addresses import as_text, below, with_query
 from tidegate.extract.api import Api, Page
 from tidegate.extract.client import Request
+from tidegate.pages.body import decode
 from tidegate.spec.paging import Position
 from tidegate.spec.paths import JsonPath
 from tidegate.spec.pipeline import Pipeline
@@ -40,6 +43,14 @@ class Listing:
 
     def fetch(self, position: Position, known: Page | None = None) -> Page:
         return self.api.fetch(self.endpoint, self._request(position), known)
+
+    def identities(self, records: list[Raw]) -> list[bytes]:
+        try:
+            values = list(map(decode, records)) if self.identity else []
+        except (ValueError, RecursionError):
+            values = []
+        keys = zip(*(path.pick(values) for path in self.identity), strict=True)
+        return [encode(key) for key in keys] or list(map(bytes, records))
 
     def _request(self, position: Position) -> Request:
         endpoint, paginator = self.endpoint, self.endpoint.paginator

@@ -12,7 +12,7 @@ from concurrent.futures import Executor, Future
 from tidegate.errors import TidegateError
 from tidegate.extract.api import Page
 from tidegate.extract.listing import Listing
-from tidegate.extract.walk import Progress, Shifted, Step, identities, walk
+from tidegate.extract.walk import Progress, Shifted, Step, walk
 
 
 def rechecked(
@@ -62,9 +62,9 @@ def _slid(listing: Listing, step: Step, following: Page | None) -> list[Page]:
     first, second = step.page, listing.fetch(step.progress.position, step.page)
     if first is second or first.records == second.records:
         return []
-    before, after = identities(listing, first.records), identities(listing, second.records)
+    before, after = listing.identities(first.records), listing.identities(second.records)
     if listing.has_key and (not before or not set(before).isdisjoint(after)):
-        known = {*before, *identities(listing, following.records if following else [])}
+        known = {*before, *listing.identities(following.records if following else [])}
         return [] if known.issuperset(after) else [second]
     if after[len(before) - 1 : len(before)] == before[-1:]:
         return []  # the page still ends with the same record

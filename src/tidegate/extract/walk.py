@@ -1,6 +1,5 @@
 """Reads a list page by page, to its true end."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
@@ -13,12 +12,10 @@ from tidegate.errors import BadData, Temporary, TidegateError
 from tidegate.extract.api import NoRecords, Page
 from tidegate.extract.client import Refused
 from tidegate.extract.listing import Listing
-from tidegate.pages.body import decode
+from tidegate.extract.loops import Loops
 from tidegate.spec.paging import Paginator, Position
 from tidegate.stores.batch import encode
 
-MAX_EMPTY_PAGES = 2_000
-_MAX_LOOKALIKES = 10
 _NEAR_THE_EDGE = 100
 _PAST_THE_END = (400, 404, 416, 422)
 
@@ -73,18 +70,9 @@ class Inline(Executor):
         return done
 
 
-def identities(listing: Listing, records: list[Raw]) -> list[bytes]:
-    try:
-        values = list(map(decode, records)) if listing.identity else []
-    except (ValueError, RecursionError):
-        values = []
-    keys = zip(*(path.pick(values) for path in listing.identity), strict=True)
-    return [encode(key) for key in keys] or list(map(bytes, records))
-
-
 def walk(listing: Listing, progress: Progress, pool: Executor, ahead: int) -> Iterator[Step]:
     """The pages that follow `progress`. Where a total shows them coming, some are fetched ahead."""
-    paginator, loops = listing.endpoint.paginator, _Loops(listing)
+    paginator, loops = listing.endpoint.paginator, Loops(listing)
     fetches: dict[bytes, Future[Page]] = {}
     tail: list[Raw] = []
     while not progress.is_done:
@@ -94,7 +82,7 @@ def walk(listing: Listing, progress: Progress, pool: Executor, ahead: int) -> It
                 fetches[encode(coming)] = pool.submit(listing.fetch, coming)
         fetch = fetches.pop(encode(position), None) or pool.submit(listing.fetch, position)
         page = _next_page(fetch, paginator, progress)
-        if page is None or loops.ends_at(page, position, progress):
+        if page is None or loops.ends_at(page, position, is_past_total=progress.has_total):
             break
         progress = _advance(paginator, progress, position, page, _repeats(listing, progress, tail, page))
         tail = page.records[-_NEAR_THE_EDGE:]
@@ -189,43 +177,3 @@ def _total(paginator: Paginator, page: Page, *, is_first: bool) -> int | None:
                 f"{page.request} gives no count of records at '{where}'. Check `pagination`."
             ) from None
         return None
-
-
-class _Loops:
-    """Notices paging that would never end."""
-
-    def __init__(self, listing: Listing) -> None:
-        self._listing = listing
-        self._positions: set[int] = set()
-        self._contents: set[int] = set()
-        self._lookalikes: Counter[int] = Counter()
-        self._empty_in_a_row = 0
-
-    def ends_at(self, page: Page, position: Position, before: Progress) -> bool:
-        """Whether the page only repeats the last one past the total. Any other repeat is an error."""
-        if _seen(self._positions, encode(position)):
-            raise BadData(f"The paging loops: {page.request} comes up a second time. Check `pagination`.")
-        self._empty_in_a_row = 0 if page.count else self._empty_in_a_row + 1
-        if self._empty_in_a_row > MAX_EMPTY_PAGES:
-            raise BadData(
-                f"The paging loops: {MAX_EMPTY_PAGES:,} pages in a row were empty. Check `pagination`."
-            )
-        if not page.count:
-            return False
-        ends = [page.records[0], page.records[-1]]
-        # Records with a field that changes on each request never repeat to the byte, but their keys do.
-        self._lookalikes[keys := hash(tuple(identities(self._listing, ends)))] += 1
-        content = (sum(map(len, page.records)), *map(bytes, ends))
-        is_repeat = _seen(self._contents, content) or self._lookalikes[keys] > _MAX_LOOKALIKES
-        if is_repeat and not before.has_total:
-            raise BadData(
-                f"The paging loops: {page.request} repeats the records of an earlier page, so the API seems"
-                " to ignore the paging parameter. Check `pagination`."
-            )
-        return is_repeat
-
-
-def _seen(hashes: set[int], value: object) -> bool:
-    size = len(hashes)
-    hashes.add(hash(value))
-    return len(hashes) == size

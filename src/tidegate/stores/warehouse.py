@@ -14,7 +14,7 @@ from tidegate.stores.migrations import migrate
 
 Session = psycopg.Connection[tuple[Any, ...]]
 
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     "application_name": "tidegate",
     "connect_timeout": 10,
     "keepalives_idle": 30,
