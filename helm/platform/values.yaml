@@ -12,8 +12,18 @@ url: http://127.0.0.1:8080
 # Task logs go to <bucketPrefix>-logs.
 bucketPrefix: tidegate
 
-# The connections that Airflow itself uses. A task pod gets those of its stage, whatever is listed here.
+# The connections that every part of Airflow gets. A task pod gets those of its stage, whatever is listed here.
 connections: [task_logs]
+
+alerts:
+  # The channels' connections, for the dag-processor, the triggerer and the watchdog. Add each one that a pipeline
+  # names in `alerts.slack`. Each needs its Secret, so remove a channel that you do not use.
+  connections: [slack, smtp_default]
+
+# Airflow's own metrics, pushed to an OpenTelemetry collector by OTLP over HTTP. egress.metrics must lead there.
+metrics:
+  enabled: false
+  endpoint: http://otel-collector.monitoring:4318
 
 # Pods read Secrets only as they start. A new value restarts them.
 secretsVersion: ""
@@ -56,6 +66,15 @@ triggerer:
     requests: {cpu: 50m, memory: 384Mi}
     limits: {cpu: "2", memory: 1Gi}
 
+# Alerts on stale tables and on outages. It pings the URL in the Secret watchdog-heartbeat, if there is one.
+watchdog:
+  enabled: true
+  # Checks in each minute.
+  passes: 3
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {cpu: "1", memory: 512Mi}
+
 setup:
   resources:
     requests: {cpu: 100m, memory: 256Mi}
@@ -86,3 +105,18 @@ egress:
       ports: [{port: 80}, {port: 443}]
   # From extract pods too: APIs inside your own network.
   privateSources: []
+  # From the pods that send alerts: Slack, the heartbeat and mail submission, at public addresses.
+  publicAlerts:
+    - to:
+        - ipBlock:
+            cidr: 0.0.0.0/0
+            except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
+      ports: [{port: 443}, {port: 465}, {port: 587}]
+  # From those pods too: a mail relay or a proxy inside your own network.
+  privateAlerts: []
+  # From Airflow, when metrics.enabled is true.
+  metrics:
+    - to:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: monitoring}
+      ports: [{port: 4318}]

@@ -30,3 +30,13 @@ shop:
   resources:
     requests: {cpu: 10m, memory: 64Mi}
     limits: {cpu: "1", memory: 256Mi}
+
+# Takes Slack messages and emails and shows them on a page, with no log-in: for local clusters only.
+inbox:
+  enabled: false
+  image: tidegate-etl:0.1.0
+  # Also publish the page on this port of each node.
+  nodePort: null
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {cpu: "1", memory: 256Mi}

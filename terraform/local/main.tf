@@ -6,7 +6,8 @@ data "kubernetes_secret_v1" "stores" {
 }
 
 locals {
-  keys = data.kubernetes_secret_v1.stores.data
+  keys  = data.kubernetes_secret_v1.stores.data
+  inbox = "inbox.tidegate-stores.svc.cluster.local"
 }
 
 module "platform" {
@@ -20,8 +21,20 @@ module "platform" {
     logs = { id = "logs", secret = local.keys["minio-logs-password"] }
   }
 
+  heartbeat_url = var.heartbeat_url
+
+  # An entry of yours replaces the one here that has its id.
   connections = merge(
-    { shop_api = { host = "http://shop.tidegate-stores.svc.cluster.local:8000", password = local.keys["shop-token"] } },
+    {
+      shop_api = { host = "http://shop.tidegate-stores.svc.cluster.local:8000", password = local.keys["shop-token"] }
+      slack    = { conn_type = "slackwebhook", password = "http://${local.inbox}:8025/slack/alerts" }
+      smtp_default = {
+        conn_type = "smtp"
+        host      = local.inbox
+        port      = 1025
+        extra     = { disable_ssl = true, disable_tls = true, from_email = "tidegate@example.com" }
+      }
+    },
     var.connections,
   )
 }

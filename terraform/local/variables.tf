@@ -24,3 +24,10 @@ variable "connections" {
   sensitive   = true
   default     = {}
 }
+
+variable "heartbeat_url" {
+  description = "A URL that the watchdog requests each minute, so that an outside service notices its death."
+  type        = string
+  sensitive   = true
+  default     = ""
+}

@@ -29,7 +29,7 @@ def charts(render):
 @pytest.fixture(scope="module")
 def pods(charts):
     workloads = {
-        name: each["spec"]["template"]["spec"]
+        name: each["spec"].get("jobTemplate", each)["spec"]["template"]["spec"]
         for chart in charts.values()
         for (kind, name), each in chart.items()
         if kind in {"Deployment", "StatefulSet", "Job", "CronJob"}
@@ -50,14 +50,14 @@ def test_the_charts_hold_airflow_the_stores_and_their_set_up_jobs(pods):
         f"airflow-{name}" for name in ("api-server", "scheduler", "dag-processor", "triggerer", "setup")
     }
 
-    assert set(pods) == airflow | {"task", "postgres", "minio", "minio-users", "shop"}
+    assert set(pods) == airflow | {"task", "watchdog", "postgres", "minio", "minio-users", "shop", "inbox"}
 
 
-def test_the_sample_api_is_left_out_by_default(render):
+def test_the_sample_api_and_the_inbox_are_left_out_by_default(render):
     stores = render("stores")
 
     assert ("StatefulSet", "postgres") in stores
-    assert "shop" not in {name for _, name in stores}
+    assert not {"shop", "inbox"} & {name for _, name in stores}
 
 
 def test_every_pod_is_restricted_read_only_and_bounded(pods):
@@ -106,6 +106,33 @@ def test_only_the_stores_and_their_set_up_hold_the_root_keys(pods):
 
     assert holders("minio-root-password") == {"minio", "minio-users"}
     assert holders("postgres-password") == {"postgres"}
+
+
+def test_only_the_pods_that_send_alerts_hold_the_channels_and_reach_them(charts, pods):
+    def holders(secret):
+        return {name.removeprefix("airflow-") for name, pod in pods.items() if secret in json.dumps(pod)}
+
+    senders = {"dag-processor", "triggerer", "watchdog"}
+    [allowed] = charts["platform"]["NetworkPolicy", "alerts"]["spec"]["podSelector"]["matchExpressions"]
+
+    assert holders("conn-slack") == holders("conn-smtp-default") == set(allowed["values"]) == senders
+    assert holders("conn-warehouse") == holders("conn-lake") == senders | {"api-server"}
+    assert holders("watchdog-heartbeat") == {"watchdog"}
+    assert "watchdog" not in holders("airflow-keys")
+
+
+def test_metrics_and_the_watchdog_each_have_one_switch_that_includes_its_network_rule(charts, render):
+    switched = render(
+        "platform", metrics={"enabled": True, "endpoint": "http://otel:4318"}, watchdog={"enabled": False}
+    )
+    [scheduler] = switched["Deployment", "airflow-scheduler"]["spec"]["template"]["spec"]["containers"]
+    settings = {each["name"]: each["value"] for each in scheduler["env"]}
+
+    assert settings["AIRFLOW__METRICS__OTEL_ON"] == "true"
+    assert settings["OTEL_EXPORTER_OTLP_ENDPOINT"] == "http://otel:4318"
+    assert "OTEL" not in str(charts["platform"])
+    assert set(switched) - set(charts["platform"]) == {("NetworkPolicy", "metrics")}
+    assert set(charts["platform"]) - set(switched) == {("CronJob", "watchdog"), ("NetworkPolicy", "watchdog")}
 
 
 @pytest.mark.parametrize("chart", ["platform", "stores"])

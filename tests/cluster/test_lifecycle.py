@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tidegate.cluster import kind, lifecycle
-from tidegate.cluster.access import Cluster
+from tidegate.cluster.access import Cluster, Ports
 from tidegate.cluster.programs import INSTALL_PAGES, ProgramFailed, run
 from tidegate.errors import BadConfig
 
@@ -63,16 +63,20 @@ def test_a_machine_that_is_not_ready_gets_advice_and_no_change(programs, cluster
     calls = programs(**bodies)
 
     with pytest.raises(BadConfig, match=advice):
-        lifecycle.up(kind, cluster.root, 0)
+        lifecycle.up(kind, cluster.root, Ports(0, 0))
     assert "create" not in calls.read_text()
     assert not cluster.state.exists()
 
 
-def test_a_port_in_use_is_found_before_the_cluster_is_made(programs, cluster):
+@pytest.mark.parametrize("page", Ports._fields)
+def test_a_port_in_use_is_found_before_the_cluster_is_made(programs, cluster, page):
     calls = programs()
 
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(BadConfig, match="TIDEGATE_UI_PORT"):
-        lifecycle.up(kind, cluster.root, taken.getsockname()[1])
+    with (
+        socket.create_server(("127.0.0.1", 0)) as taken,
+        pytest.raises(BadConfig, match=f"TIDEGATE_{page.upper()}_PORT"),
+    ):
+        lifecycle.up(kind, cluster.root, Ports(0, 0)._replace(**{page: taken.getsockname()[1]}))
     assert "create" not in calls.read_text()
 
 
@@ -82,7 +86,7 @@ def test_a_new_cluster_starts_from_no_state_and_keeps_to_its_own_kubeconfig(prog
     (cluster.state / "terraform.tfstate").write_text("of a cluster that is gone")
 
     with pytest.raises(ProgramFailed, match="stop here"):
-        lifecycle.up(kind, cluster.root, 0)
+        lifecycle.up(kind, cluster.root, Ports(0, 0))
     cluster.helm("list")
 
     own = f"--kubeconfig={cluster.kubeconfig}"
@@ -102,11 +106,12 @@ def test_a_variable_that_points_elsewhere_reaches_no_program(monkeypatch, name):
     assert f"{name}=" not in run("env")
 
 
-def test_the_one_published_port_listens_on_loopback():
-    [node] = json.loads(kind.config(8088))["nodes"]
+def test_the_published_ports_listen_on_loopback():
+    [node] = json.loads(kind.config(Ports(8088, 8089)))["nodes"]
 
     assert [(port["listenAddress"], port["hostPort"]) for port in node["extraPortMappings"]] == [
-        ("127.0.0.1", 8088)
+        ("127.0.0.1", 8088),
+        ("127.0.0.1", 8089),
     ]
 
 

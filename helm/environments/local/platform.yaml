@@ -10,3 +10,10 @@ egress:
           podSelector:
             matchLabels: {app.kubernetes.io/component: shop}
       ports: [{port: 8000}]
+  privateAlerts:
+    - to:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: tidegate-stores}
+          podSelector:
+            matchLabels: {app.kubernetes.io/component: inbox}
+      ports: [{port: 8025}, {port: 1025}]

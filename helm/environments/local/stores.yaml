@@ -1,2 +1,5 @@
 shop:
   enabled: true
+
+inbox:
+  enabled: true

@@ -33,7 +33,8 @@ scheduler:
 {{- end }}
 {{- end }}
 
-{{/* One Airflow process, up to its probes. Takes a dict of root, name (its command), values and perhaps serviceAccount. */}}
+{{/* One Airflow process, up to its probes. Takes a dict of root, name (its command), values, and perhaps
+serviceAccount and connections (those that it has beyond the common ones). */}}
 {{- define "platform.deployment" -}}
 {{- $root := .root -}}
 apiVersion: apps/v1
@@ -66,11 +67,14 @@ spec:
           {{- include "platform.container" (list $root "airflow" .values.resources) | nindent 10 }}
           command: [airflow, {{ .name }}]
           env: {{- include "platform.env" $root | nindent 12 }}
+            {{- if $root.Values.metrics.enabled }}
+            - {name: AIRFLOW__METRICS__OTEL_ON, value: "true"}
+            - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ $root.Values.metrics.endpoint | quote }}}
+            - {name: OTEL_SERVICE_NAME, value: airflow-{{ .name }}}
+            {{- end }}
           envFrom:
             - secretRef: {name: airflow-keys}
-            {{- range $root.Values.connections }}
-            - secretRef: {name: airflow-conn-{{ replace "_" "-" . }}}
-            {{- end }}
+            {{- include "platform.connections" (concat $root.Values.connections (.connections | default list)) | nindent 12 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             - {name: task-pod, mountPath: /etc/tidegate}

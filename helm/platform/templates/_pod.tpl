@@ -27,3 +27,10 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 {{- end }}
+
+{{/* Entries of envFrom. Takes a list of connections' ids. */}}
+{{- define "platform.connections" -}}
+{{- range uniq . }}
+- secretRef: {name: airflow-conn-{{ replace "_" "-" . }}}
+{{- end }}
+{{- end }}

@@ -1,4 +1,5 @@
-{{ include "platform.deployment" (dict "root" $ "name" "api-server" "values" .Values.apiServer) }}
+# The Pipelines page reads both stores.
+{{ include "platform.deployment" (dict "root" $ "name" "api-server" "values" .Values.apiServer "connections" (list "warehouse" "lake")) }}
           ports:
             - containerPort: 8080
           {{- $answers := "httpGet: {path: /api/v2/version, port: 8080}" }}

@@ -84,3 +84,29 @@ spec:
   {{- with concat .Values.egress.publicSources .Values.egress.privateSources }}
   egress: {{- toYaml . | nindent 4 }}
   {{- end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: alerts
+spec:
+  podSelector:
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: In, values: [dag-processor, triggerer, watchdog]}
+  policyTypes: [Egress]
+  {{- with concat .Values.egress.publicAlerts .Values.egress.privateAlerts }}
+  egress: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- if .Values.metrics.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: metrics
+spec:
+  podSelector:
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: In, values: [api-server, scheduler, dag-processor, triggerer]}
+  policyTypes: [Egress]
+  egress: {{- toYaml .Values.egress.metrics | nindent 4 }}
+{{- end }}

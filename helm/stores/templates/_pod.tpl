@@ -35,9 +35,9 @@ readinessProbe: { {{- . }}, periodSeconds: 15, timeoutSeconds: 10}
 livenessProbe: { {{- . }}, periodSeconds: 30, timeoutSeconds: 10, failureThreshold: 5}
 {{- end }}
 
-{{/* A component's Service, and the rule that lets the platform reach it. Takes (list $ name port). */}}
+{{/* A component's Service, and the rule that lets the platform reach it. Takes (list $ name port...). */}}
 {{- define "stores.service" -}}
-{{- $root := index . 0 }}{{ $name := index . 1 }}{{ $port := index . 2 -}}
+{{- $root := index . 0 }}{{ $name := index . 1 }}{{ $ports := slice . 2 -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -46,7 +46,9 @@ metadata:
 spec:
   selector: {{- include "stores.labels" $name | nindent 4 }}
   ports:
-    - port: {{ $port }}
+    {{- range $ports }}
+    - {name: tcp-{{ . }}, port: {{ . }}}
+    {{- end }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -63,5 +65,7 @@ spec:
           podSelector:
             matchLabels: {app.kubernetes.io/name: tidegate}
       ports:
-        - port: {{ $port }}
+        {{- range $ports }}
+        - port: {{ . }}
+        {{- end }}
 {{- end }}

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from tidegate.cluster import kind, lifecycle
+from tidegate.cluster.access import Ports
 from tidegate.errors import BadConfig, TidegateError
 
 TOOLS: dict[str, lifecycle.Tool] = {"kind": kind}
@@ -21,9 +22,12 @@ def up(
     ui_port: Annotated[
         int, typer.Option(min=1, max=65535, envvar="TIDEGATE_UI_PORT", help="Fixed when the cluster is made.")
     ] = 8088,
+    inbox_port: Annotated[
+        int, typer.Option(min=1, max=65535, envvar="TIDEGATE_INBOX_PORT", help="Fixed likewise.")
+    ] = 8089,
 ) -> None:
     """Bring up the platform, or change what has changed."""
-    lifecycle.up(TOOLS[tool], _checkout(), ui_port)
+    lifecycle.up(TOOLS[tool], _checkout(), Ports(ui_port, inbox_port))
 
 
 @app.command()

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
 
@@ -18,7 +18,16 @@ from tidegate.cluster.programs import ProgramFailed, environment, run
 NAME = "tidegate"
 PLATFORM = "tidegate"
 STORES = "tidegate-stores"
-UI_NODE_PORT = 30080
+
+
+class Ports(NamedTuple):
+    """The ports of the two pages that a cluster publishes."""
+
+    ui: int
+    inbox: int
+
+
+NODE_PORTS = Ports(ui=30080, inbox=30025)
 
 
 @dataclass(frozen=True)
@@ -35,12 +44,20 @@ class Cluster:
         return self.state / "kubeconfig"
 
     @property
-    def ui_port_file(self) -> Path:
-        return self.state / "ui-port"
+    def ports_file(self) -> Path:
+        return self.state / "ports.json"
+
+    @property
+    def ports(self) -> Ports:
+        return Ports(**json.loads(self.ports_file.read_text()))
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.ui_port_file.read_text()}"
+        return f"http://127.0.0.1:{self.ports.ui}"
+
+    @property
+    def inbox_url(self) -> str:
+        return f"http://127.0.0.1:{self.ports.inbox}"
 
     def kubectl_command(self, *arguments: str) -> list[str]:
         return ["kubectl", f"--kubeconfig={self.kubeconfig}", f"--context={self.context}", *arguments]

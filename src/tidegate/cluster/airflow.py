@@ -4,7 +4,7 @@ import requests
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from tidegate.cluster import releases
-from tidegate.cluster.access import PLATFORM, UI_NODE_PORT, Cluster
+from tidegate.cluster.access import NODE_PORTS, PLATFORM, Cluster
 from tidegate.cluster.terraform import secrets_version
 from tidegate.errors import Temporary
 
@@ -13,7 +13,7 @@ def install(cluster: Cluster, tag: str) -> bool:
     values = {
         "images": {"tag": tag},
         "url": cluster.url,
-        "service": {"nodePort": UI_NODE_PORT},
+        "service": {"nodePort": NODE_PORTS.ui},
         "secretsVersion": secrets_version(cluster),
     }
     changed = releases.install(cluster, "platform", PLATFORM, values)

@@ -2,7 +2,7 @@
 
 import json
 
-from tidegate.cluster.access import NAME, UI_NODE_PORT, Cluster
+from tidegate.cluster.access import NAME, NODE_PORTS, Cluster, Ports
 from tidegate.cluster.programs import run
 
 PROGRAM = "kind"
@@ -13,15 +13,18 @@ def exists() -> bool:
     return NAME in run("kind", "get", "clusters").split()
 
 
-def config(ui_port: int) -> str:
-    ui = {"containerPort": UI_NODE_PORT, "hostPort": ui_port, "listenAddress": "127.0.0.1"}
-    nodes = [{"role": "control-plane", "extraPortMappings": [ui]}]
+def config(ports: Ports) -> str:
+    published = [
+        {"containerPort": inside, "hostPort": outside, "listenAddress": "127.0.0.1"}
+        for inside, outside in zip(NODE_PORTS, ports, strict=True)
+    ]
+    nodes = [{"role": "control-plane", "extraPortMappings": published}]
     return json.dumps({"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4", "nodes": nodes})
 
 
-def create(cluster: Cluster, ui_port: int) -> None:
+def create(cluster: Cluster, ports: Ports) -> None:
     options = [f"--name={NAME}", f"--kubeconfig={cluster.kubeconfig}", "--config=-", "--wait=5m"]
-    run("kind", "create", "cluster", *options, stdin=config(ui_port))
+    run("kind", "create", "cluster", *options, stdin=config(ports))
 
 
 def load(image: str) -> None:

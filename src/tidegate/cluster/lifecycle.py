@@ -1,16 +1,18 @@
 """Up and down, step by step. Each step says whether it changed anything."""
 
+import json
 import shutil
 import socket
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
 from rich.console import Console
 
 from tidegate.cluster import airflow, images, stores, terraform
-from tidegate.cluster.access import NAME, PLATFORM, Cluster
+from tidegate.cluster.access import NAME, PLATFORM, Cluster, Ports
 from tidegate.cluster.programs import ProgramFailed, require, run, succeeds
 from tidegate.errors import BadConfig
 
@@ -24,17 +26,17 @@ class Tool(Protocol):
     CONTEXT: str
 
     def exists(self) -> bool: ...
-    def create(self, cluster: Cluster, ui_port: int) -> None: ...
+    def create(self, cluster: Cluster, ports: Ports) -> None: ...
     def load(self, image: str) -> None: ...
     def delete(self, cluster: Cluster) -> None: ...
 
 
-def up(tool: Tool, root: Path, ui_port: int) -> None:
+def up(tool: Tool, root: Path, ports: Ports) -> None:
     require(["docker", tool.PROGRAM, "kubectl", "helm", "terraform"])
     _check_helm()
     _check_docker()
     cluster = Cluster(root, tool.CONTEXT)
-    _step("Cluster", lambda: _create(tool, cluster, ui_port))
+    _step("Cluster", lambda: _create(tool, cluster, ports))
     tag = images.content_tag(root)
     _step("Build images", lambda: images.build(root, tag))
     _step("Load images", lambda: images.load(cluster, tag, tool.load))
@@ -46,7 +48,8 @@ def up(tool: Tool, root: Path, ui_port: int) -> None:
     console.print(
         f"\nAirflow is at {cluster.url} (version {tag}). Scheduled pipelines load by themselves.\n"
         "Log in as admin, with the password that this prints:\n"
-        f"  {kubectl} get secret airflow-admin -o go-template='{password}'"
+        f"  {kubectl} get secret airflow-admin -o go-template='{password}'\n"
+        f"Slack messages and emails arrive at {cluster.inbox_url}"
     )
 
 
@@ -75,10 +78,22 @@ def _check_docker() -> None:
         raise BadConfig("Docker does not answer. Start it, check that `docker info` works, then try again.")
 
 
-def _create(tool: Tool, cluster: Cluster, ui_port: int) -> bool:
+def _check_free(ports: Ports) -> None:
+    pages = [("Airflow UI", "TIDEGATE_UI_PORT"), ("inbox", "TIDEGATE_INBOX_PORT")]
+    with ExitStack() as held:
+        for (page, variable), port in zip(pages, ports, strict=True):
+            try:
+                held.enter_context(socket.create_server(("127.0.0.1", port)))
+            except OSError as error:
+                raise BadConfig(
+                    f"The {page} cannot have port {port}: {error.strerror}. Set {variable} to another."
+                ) from None
+
+
+def _create(tool: Tool, cluster: Cluster, ports: Ports) -> bool:
     afresh = f"`make {tool.PROGRAM}-down` deletes it, with its data."
     if tool.exists():
-        if not cluster.kubeconfig.exists():
+        if not (cluster.kubeconfig.exists() and cluster.ports_file.exists()):
             raise BadConfig(
                 f"A cluster named {NAME} exists, but its state is not in {cluster.state}. "
                 f"Use the checkout that made it, or start afresh: {afresh}"
@@ -89,17 +104,12 @@ def _create(tool: Tool, cluster: Cluster, ui_port: int) -> bool:
             raise BadConfig(f"{error}\nStart the cluster's container in Docker, or {afresh}") from None
         return False
 
-    try:
-        socket.create_server(("127.0.0.1", ui_port)).close()
-    except OSError as error:
-        raise BadConfig(
-            f"The Airflow UI cannot have port {ui_port}: {error.strerror}. Set TIDEGATE_UI_PORT to another."
-        ) from None
+    _check_free(ports)
     # State that outlived its cluster describes things that are gone.
     _forget(cluster)
     cluster.state.mkdir(mode=0o700, parents=True)
-    cluster.ui_port_file.write_text(str(ui_port))
-    tool.create(cluster, ui_port)
+    cluster.ports_file.write_text(json.dumps(ports._asdict()))
+    tool.create(cluster, ports)
     return True
 
 

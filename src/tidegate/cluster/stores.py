@@ -4,7 +4,7 @@ import json
 import secrets
 
 from tidegate.cluster import releases
-from tidegate.cluster.access import STORES, Cluster
+from tidegate.cluster.access import NODE_PORTS, STORES, Cluster
 from tidegate.cluster.images import image_name
 
 KEYS_SECRET = "stores-keys"
@@ -23,7 +23,9 @@ def install(cluster: Cluster, tag: str) -> bool:
     _create_once(cluster, "Namespace", {"name": STORES, "labels": labels})
     keys = {key: secrets.token_hex(20) for key in KEYS}
     _create_once(cluster, "Secret", {"name": KEYS_SECRET, "namespace": STORES}, stringData=keys)
-    return releases.install(cluster, "stores", STORES, {"shop": {"image": image_name("etl", tag)}})
+    image = image_name("etl", tag)
+    values = {"shop": {"image": image}, "inbox": {"image": image, "nodePort": NODE_PORTS.inbox}}
+    return releases.install(cluster, "stores", STORES, values)
 
 
 def _create_once(cluster: Cluster, kind: str, metadata: dict[str, object], **body: object) -> None:

@@ -62,3 +62,15 @@ variable "connections" {
     error_message = "The ids warehouse, lake and task_logs belong to the platform. Choose another."
   }
 }
+
+variable "heartbeat_url" {
+  description = "A URL that the watchdog requests each minute, so that an outside service notices its death."
+  type        = string
+  sensitive   = true
+  default     = ""
+
+  validation {
+    condition     = can(regex("^(https?://.+)?$", var.heartbeat_url))
+    error_message = "heartbeat_url must start with https:// or http://."
+  }
+}

@@ -1,0 +1,54 @@
+{{- if .Values.watchdog.enabled }}
+# Outside Airflow, so that it can report Airflow's death.
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: watchdog
+  labels: {{- include "platform.labels" "watchdog" | nindent 4 }}
+spec:
+  schedule: "* * * * *"
+  concurrencyPolicy: Forbid
+  successfulJobsHistoryLimit: 1
+  failedJobsHistoryLimit: 1
+  jobTemplate:
+    spec:
+      # The next minute's job is the retry.
+      backoffLimit: 0
+      activeDeadlineSeconds: 300
+      template:
+        metadata:
+          labels: {{- include "platform.labels" "watchdog" | nindent 12 }}
+        spec:
+          {{- include "platform.pod" . | nindent 10 }}
+          automountServiceAccountToken: false
+          restartPolicy: Never
+          containers:
+            - name: watchdog
+              {{- include "platform.container" (list $ "etl" .Values.watchdog.resources) | nindent 14 }}
+              command: [tidegate, watchdog]
+              env:
+                - {name: TIDEGATE_AIRFLOW_URL, value: "http://airflow-api-server:8080"}
+                - {name: TIDEGATE_UI_URL, value: {{ .Values.url | quote }}}
+                - {name: TIDEGATE_WATCHDOG_PASSES, value: {{ .Values.watchdog.passes | quote }}}
+              envFrom:
+                - secretRef: {name: watchdog-heartbeat, optional: true}
+                {{- include "platform.connections" (concat (list "warehouse" "lake") .Values.alerts.connections) | nindent 16 }}
+              volumeMounts:
+                - {name: tmp, mountPath: /tmp}
+          volumes:
+            - {name: tmp, emptyDir: {}}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: watchdog
+spec:
+  podSelector:
+    matchLabels: {{- include "platform.labels" "watchdog" | nindent 6 }}
+  policyTypes: [Egress]
+  egress:
+    - to:
+        - podSelector:
+            matchLabels: {{- include "platform.labels" "api-server" | nindent 14 }}
+      ports: [{port: 8080}]
+{{- end }}
