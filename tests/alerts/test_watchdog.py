@@ -101,7 +101,24 @@ def test_a_broken_file_is_told_and_a_removed_pipeline_is_forgotten(on_call):
     on_call.pipeline()
 
     assert on_call.watchdog().stdout == "No open incidents.\n"
-    assert on_call.heard() == ["[FAILED] items: the pipeline's files have a mistake", RECOVERED]
+    assert on_call.heard() == ["[FAILED] items: a file has a mistake", RECOVERED]
+
+
+def test_a_mistake_in_a_file_does_not_silence_the_recipients_that_it_names(on_call):
+    on_call.settings(remind_evry="1h")
+    on_call.pipeline(freshnes="3h", alerts={"email": "owner@example.com"})
+    smtp = on_call.inbox.connections["smtp_default"]
+    on_call.project.connect_to("smtp_default", smtp | {"extra": smtp["extra"] | {"from_email": None}})
+    on_call.watchdog()
+    on_call.settings()
+    on_call.watchdog()
+
+    mails = [(one["subject"], one["to"]) for one in on_call.inbox.messages if one["channel"] == "email"]
+    assert sorted(mails) == [
+        ("[FAILED] items: a file has a mistake", "owner@example.com"),
+        ("[FAILED] tidegate.yml: a file has a mistake", "oncall@example.com"),
+        ("[RECOVERED] tidegate.yml: back to normal", "oncall@example.com"),
+    ]
 
 
 @pytest.mark.parametrize("store", ["warehouse", "lake"])

@@ -22,7 +22,7 @@ def airflow_health(url: str) -> Health:
             heartbeat = state.get(f"latest_{name}_heartbeat")
             since = f" Its last heartbeat was at {heartbeat}." if heartbeat else ""
             health[part] = f"No {part} is running.{since}" if state.get("status") == "unhealthy" else None
-    except (requests.RequestException, LookupError, TypeError) as error:
+    except (requests.RequestException, LookupError, TypeError, AttributeError) as error:
         why = error.response.status_code if isinstance(error, requests.HTTPError) else type(error).__name__
         return {"airflow": f"Airflow's API server gives no report of its health ({why})."}
     return health

@@ -73,7 +73,7 @@ KINDS = {
         "See in Airflow that the DAG is there and not paused. Trigger it.",
     ),
     "broken": Kind(
-        "FAILED", "the pipeline's files have a mistake", "It has no DAG until you mend the file and deploy."
+        "FAILED", "a file has a mistake", "Mend it and deploy. Until then, a broken pipeline has no DAG."
     ),
     "warehouse": Kind("DOWN", "the warehouse is down", "No pipeline can run. Bring the warehouse back."),
     "lake": Kind("DOWN", "the lake is down", "No pipeline can run. Bring the lake back."),

@@ -8,23 +8,26 @@ from tidegate.alerts.freshness import Breach, broken_promise
 from tidegate.alerts.ledger import Incident, Subject
 from tidegate.alerts.site import subject_of
 from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.platform import FILENAME
 
 LONGEST_CATCH_UP = timedelta(hours=1)
 
 
 def review(desk: Desk, pipelines: list[Pipeline], mistakes: dict[str, str], *, has_airflow: bool) -> None:
-    _forget(desk, {*mistakes, *(pipeline.name for pipeline in pipelines)})
+    subjects = [*map(subject_of, pipelines), Subject(name=FILENAME)]
+    _forget(desk, {*mistakes, *(str(subject.name) for subject in subjects)})
     for name, mistake in mistakes.items():
-        subject = Subject(name=name)
+        subject = Subject(name=name, route=desk.site.route_of(name))
         if key(subject, "broken") not in desk.ledger.incidents:
             desk.ledger.incidents[key(subject, "broken")] = incident = desk.incident(
                 subject, "broken", mistake
             )
             desk.announce(incident)
+    for subject in subjects:
+        if subject.name not in mistakes and key(subject, "broken") in desk.ledger.incidents:
+            desk.close(key(subject, "broken"), how="The files are valid again.")
     successes = desk.record.last_successes(pipeline.name for pipeline in pipelines)
     for pipeline in pipelines:
-        if (mended := key(subject_of(pipeline), "broken")) in desk.ledger.incidents:
-            desk.close(mended, how="The files are valid again.")
         if successes is None:
             continue
         if last := successes.get(pipeline.name):

@@ -1,21 +1,27 @@
 """What a process that sends alerts knows of its surroundings."""
 
+import glob
 import logging
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from tidegate.alerts.channels import channel
 from tidegate.alerts.ledger import Subject
 from tidegate.alerts.record import FindConnection, from_environment
 from tidegate.errors import BadConfig
-from tidegate.spec.alerts import PlatformAlerts
+from tidegate.spec import documents
+from tidegate.spec.alerts import Channels, PlatformAlerts
 from tidegate.spec.pipeline import Pipeline
-from tidegate.spec.platform import read_platform
-from tidegate.spec.project import pipeline_names, read_pipeline
+from tidegate.spec.platform import FILENAME, read_platform
+from tidegate.spec.project import pipeline_names
 from tidegate.stores.connections import Connection
+
+C = TypeVar("C", bound=Channels)
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +37,12 @@ class Site:
         try:
             return read_platform(self.project).alerts
         except BadConfig as error:
-            log.warning("Alerts go on with their default settings: %s", error)
-            return PlatformAlerts()
+            log.warning("Alerts go on with the settings that can be read: %s", error)
+            return _salvage(PlatformAlerts, [self.project / FILENAME])
+
+    def route_of(self, pipeline: str) -> dict[str, list[str]]:
+        """A pipeline's own recipients, even where the rest of its file has a mistake."""
+        return _salvage(Channels, (self.project / "pipelines").glob(f"{glob.escape(pipeline)}.y*ml")).route()
 
     @property
     def ui_url(self) -> str:
@@ -49,7 +59,10 @@ class Site:
         """Each channel and recipient. A channel whose connection is not set is not used."""
         found = []
         for name, default in self.settings.route(defaults=True).items():
-            wanted = subject.route.get(name, default) if subject.name else default or self._everyone(name)
+            wanted = subject.route.get(name, default)
+            # An alert about the platform or about a broken file must reach somebody.
+            if not wanted and name not in subject.route and subject.owner is None:
+                wanted = self._everyone(name)
             reachable = [to for to in wanted if self.connection(name, to)]
             if wanted and not reachable:
                 log.warning("No connection is set for %s to %s.", name, ", ".join(wanted))
@@ -59,11 +72,21 @@ class Site:
 
     def _everyone(self, name: str) -> list[str]:
         """With nobody named for the platform, its outage concerns all whom a pipeline names."""
-        found = []
-        for pipeline in pipeline_names(self.project):
-            with suppress(BadConfig):
-                found += read_pipeline(self.project, pipeline).alerts.route().get(name, [])
-        return found
+        return [
+            to for pipeline in pipeline_names(self.project) for to in self.route_of(pipeline).get(name, [])
+        ]
+
+
+def _salvage(model: type[C], files: Iterable[Path]) -> C:
+    """Those of a file's keys under `alerts` that are valid, each judged alone."""
+    valid = {}
+    for file in files:
+        with suppress(BadConfig, OSError, LookupError, TypeError, AttributeError):
+            for key, value in documents.load(file.read_bytes(), file.name)["alerts"].items():
+                with suppress(BadConfig):
+                    documents.validate(model, {key: value}, file.name)
+                    valid[key] = value
+    return model.model_validate(valid)
 
 
 def subject_of(pipeline: Pipeline) -> Subject:

@@ -14,6 +14,7 @@ from tidegate.alerts.record import open_record
 from tidegate.alerts.site import Site
 from tidegate.errors import BadConfig
 from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.platform import FILENAME, read_platform
 from tidegate.spec.project import pipeline_names, read_pipeline, read_suite
 
 RECHECK_SECONDS = 5
@@ -67,6 +68,10 @@ def _read_project(site: Site) -> tuple[list[Pipeline], dict[str, str]]:
     if not (site.project / "pipelines").is_dir():
         raise BadConfig("There is no pipelines/ here. Run tidegate in the folder that holds it.")
     pipelines, mistakes = [], {}
+    try:
+        read_platform(site.project)
+    except BadConfig as error:
+        mistakes[FILENAME] = str(error)
     for name in pipeline_names(site.project):
         try:
             pipeline = read_pipeline(site.project, name)

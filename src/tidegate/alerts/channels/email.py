@@ -23,8 +23,8 @@ def connection_id(to: str) -> str:
 
 def send(connection: Connection, letter: Letter) -> None:
     extras = connection.extras
-    if not (sender := extras.get("from_email")):
-        raise BadConfig("The connection 'smtp_default' needs `from_email` in its extra.")
+    login = connection.login or ""
+    sender = extras.get("from_email") or (login if "@" in login else f"tidegate@{connection.host}")
     if extras.get("auth_type", "basic") != "basic":
         raise BadConfig(
             "The connection 'smtp_default' must log in with a password: `auth_type` is not basic."
@@ -32,13 +32,13 @@ def send(connection: Connection, letter: Letter) -> None:
     context = None if extras.get("ssl_context") == "none" else ssl.create_default_context()
     host, port = connection.host or "", connection.port or 0
     timeout = float(extras.get("timeout") or TIMEOUT_SECONDS)
-    is_plain = extras.get("disable_ssl")
+    is_plain = _is_on(extras.get("disable_ssl"))
     with (
         smtplib.SMTP(host, port, timeout=timeout)
         if is_plain
         else smtplib.SMTP_SSL(host, port, timeout=timeout, context=context)
     ) as server:
-        if is_plain and not extras.get("disable_tls"):
+        if is_plain and not _is_on(extras.get("disable_tls")):
             server.starttls(context=context)
         if connection.login and connection.password:
             server.login(connection.login, connection.password)
@@ -46,6 +46,11 @@ def send(connection: Connection, letter: Letter) -> None:
             server.send_message(_compose(sender, letter))
         except smtplib.SMTPDataError as error:
             raise Refused(f"The mail server answered {error.smtp_code}.") from None
+
+
+def _is_on(flag: object) -> bool:
+    """The text "false" must not turn encryption off."""
+    return str(flag).lower() in ("true", "1")
 
 
 def _compose(sender: str, letter: Letter) -> EmailMessage:
