@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,6 +24,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _prefixes = (f"test{number}" for number in itertools.count())
+
+
+@pytest.fixture(scope="session")
+def needs():
+    def check(program):
+        if not shutil.which(program):
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not installed")
+
+    return check
 
 
 @pytest.fixture(scope="session")
