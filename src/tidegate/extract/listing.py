@@ -84,7 +84,7 @@ def _filled(value: Any, fills: dict[str, Any], spell: Callable[[Any], str]) -> A
 
 
 def source_listing(api: Api, pipeline: Pipeline, plan: Plan) -> Listing:
-    source, table, axis = pipeline.source, pipeline.table, pipeline.axis
+    source, table, axis = pipeline.api, pipeline.table, pipeline.axis
     names = [*table.key, *([axis.name] if axis else [])] if table.key else table.columns
     identity = [table.columns[name].path for name in names if not table.columns[name].parent]
     is_forgiving = table.key and not (source.takes_since or table.replaces or table.on_missing != "keep")

@@ -69,7 +69,7 @@ def make_plan(session: Session, definition: Definition, options: Options) -> Pla
 def _is_full(session: Session, pipeline: Pipeline, axis: Axis, options: Options, now: datetime) -> bool:
     every = axis.settings.full_refresh_every
     is_due = every is not None and not runs.has_complete_read(session, pipeline, now - every)
-    return options.full_refresh or is_due or not pipeline.source.takes_since
+    return options.full_refresh or is_due or not pipeline.api.takes_since
 
 
 def check_same(plan: Plan, options: Options, batch: str) -> None:

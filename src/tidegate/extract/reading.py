@@ -31,10 +31,10 @@ class Reading:
     def __init__(self, batch: Batch, pipeline: Pipeline, landing: Landing) -> None:
         self.edges = Edges()
         self.warnings: list[str] = []
-        self._batch, self._source, self._landing = batch, pipeline.source, landing
-        self._api = Api(pipeline.source)
+        self._batch, self._source, self._landing = batch, pipeline.api, landing
+        self._api = Api(pipeline.api)
         self._listing = source_listing(self._api, pipeline, landing.checkpoint.plan)
-        self._pool = ThreadPoolExecutor(pipeline.source.concurrency)
+        self._pool = ThreadPoolExecutor(pipeline.api.concurrency)
 
     def run(self) -> None:
         try:

@@ -14,6 +14,10 @@ RELOADING = {
         "Each run reads what is new since the last one. To load a range again, trigger one run with "
         "`since` and `until`. Backfills are refused, because the cursor is not a time."
     ),
+    "files": (
+        "Each run loads the files that are new or changed, each as a batch of its own. To load all of them "
+        "again, trigger one run with `full_refresh`."
+    ),
     None: "Each run reads the whole source, so backfills are refused: trigger one run instead.",
 }
 
@@ -22,7 +26,7 @@ def describe(pipeline: Pipeline) -> str:
     source, table = pipeline.source, pipeline.table
     facts = {
         "Owner": pipeline.owner,
-        "Source": (source.url or f"{source.connection} {source.path}").partition("?")[0],
+        "Source": _origin(pipeline),
         "Table": table.qualified_name,
         "Mode": table.mode,
         "Key": ", ".join(table.key),
@@ -36,7 +40,7 @@ def describe(pipeline: Pipeline) -> str:
         *(f"{_text(paragraph)}\n" for paragraph in pipeline.description.split("\n\n")),
         *(f"- **{label}:** {_text(value)}" for label, value in facts.items() if value),
         "",
-        RELOADING[cursor_kind(pipeline)],
+        RELOADING["files" if pipeline.files else cursor_kind(pipeline)],
         "",
         "After a failure, clear the whole run to read the source afresh, or clear a later task to go on "
         "with the batch that was read. To load a batch again by today's files, trigger a run with "
@@ -47,6 +51,12 @@ def describe(pipeline: Pipeline) -> str:
         *(f"| {_text(name)} | {_text(column.type)} |" for name, column in table.columns.items()),
     ]
     return "\n".join(lines)
+
+
+def _origin(pipeline: Pipeline) -> str:
+    if pipeline.files:
+        return f"{pipeline.files.pattern} in the drop bucket"
+    return (pipeline.api.url or f"{pipeline.api.connection} {pipeline.api.path}").partition("?")[0]
 
 
 def _text(value: object) -> str:

@@ -1,16 +1,17 @@
 """A pipeline file."""
 
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from tidegate.spec.alerts import Alerts
 from tidegate.spec.base import Mistake, Model, suggest
 from tidegate.spec.columns import INTEGER_BITS, TIMES
+from tidegate.spec.files import FilesSource
 from tidegate.spec.source import HttpSource
 from tidegate.spec.table import Table
-from tidegate.spec.units import Duration, TimeOfDay, TimeZone
+from tidegate.spec.units import Cron, Duration, TimeOfDay, TimeZone
 from tidegate.spec.window import Axis
 
 
@@ -19,7 +20,7 @@ class PipelineFile(Model):
     """What the table holds."""
     owner: str = "data-platform"
     """Who answers for it."""
-    schedule: str | None = None
+    schedule: Cron | None = None
     """A cron line, or a preset such as @daily. Left out: manual runs only."""
     timezone: TimeZone = "UTC"
     """The zone of `schedule` and `ready_by`."""
@@ -37,7 +38,7 @@ class PipelineFile(Model):
     """The slots that extract and load take in their pools."""
     alerts: Alerts = Alerts()
     """Where its alerts go."""
-    source: HttpSource
+    source: HttpSource | FilesSource = Field(discriminator="type")
     """Where the records come from."""
     table: Table
     """Where the rows go."""
@@ -47,16 +48,41 @@ class PipelineFile(Model):
         incremental = self.source.incremental
         return Axis(incremental, self.table.columns[incremental.column]) if incremental else None
 
-    @field_validator("schedule")
-    @classmethod
-    def _check_schedule(cls, schedule: str) -> str:
-        from croniter import croniter
+    @property
+    def api(self) -> HttpSource:
+        """The source, for code that only an API's batches reach."""
+        assert isinstance(self.source, HttpSource)
+        return self.source
 
-        if len(schedule.split()) not in (1, 5) or not croniter.is_valid(schedule, strict=True):
-            raise ValueError(
-                f"""'{schedule}' is not a cron line. Write five fields, like "0 * * * *", or @daily."""
-            )
-        return schedule
+    @property
+    def files(self) -> FilesSource | None:
+        return self.source if isinstance(self.source, FilesSource) else None
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(source := given.get("source"), dict):
+            return given
+        kind = source.get("type") or ("files" if "pattern" in source else "http")
+        given = given | {"source": source | {"type": kind}}
+        table = Table.expand(given.get("table"))
+        if kind == "files" and isinstance(table, dict) and table["mode"] == "merge":
+            # A corrected file takes the place of its earlier rows, also of those that it no longer has.
+            return given | {"table": table | {"on_missing": table.get("on_missing") or "delete"}}
+        return given
+
+    @model_validator(mode="after")
+    def _check_files(self) -> Self:
+        if not (source := self.files):
+            return self
+        if self.table.mode == "replace_window":
+            raise Mistake("files have no window. Use replace, for each file's own rows.", "table", "mode")
+        for name in source.optional:
+            if name not in self.table.columns:
+                hint = suggest(name, self.table.columns)
+                raise Mistake(f"'{name}' is not among the columns. {hint}", "source", "optional")
+        if self.schedule and self.sla and self.sla <= source.wait:
+            raise Mistake("would pass while a run waits for files. Make it longer than `source.wait`.", "sla")
+        return self
 
     @model_validator(mode="after")
     def _check_mode(self) -> Self:

@@ -15,6 +15,7 @@ from tidegate.spec.units import Duration
 
 FILENAME = "tidegate.yml"
 WAREHOUSE_POOL = "warehouse"
+DROP_POOL = "drop"
 
 
 class Platform(Model):
@@ -38,7 +39,9 @@ def read_platform(root: Path) -> Platform:
 
 def source_pool(pipeline: Pipeline) -> str:
     """Name the pool of an extract, so that pipelines which call one API share its slots."""
-    source = pipeline.source
+    if pipeline.files:
+        return DROP_POOL
+    source = pipeline.api
     return source.connection or str(urlsplit(source.url or "").hostname)
 
 

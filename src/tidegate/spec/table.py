@@ -33,7 +33,7 @@ class Table(Model):
     max_rejected: MaxRejected = Tolerance()
     """The rejects that a batch may have and still load: rows, or a share such as 1%."""
     on_missing: Literal["keep", "mark", "delete"] = "keep"
-    """What becomes of a published row that a complete read no longer finds."""
+    """What becomes of a published row that a complete read no longer finds. For merged files: delete."""
     allow_empty: bool = False
     """Let an empty answer remove published rows."""
     columns: dict[str, Column] = Field(min_length=1, max_length=1500)

@@ -72,6 +72,14 @@ def _time_zone(name: str) -> str:
     return name
 
 
+def _cron(line: str) -> str:
+    from croniter import croniter
+
+    if len(line.split()) not in (1, 5) or not croniter.is_valid(line, strict=True):
+        raise ValueError(f"""'{line}' is not a cron line. Write five fields, like "0 * * * *", or @daily.""")
+    return line
+
+
 def _connection_id(name: str) -> str:
     if not re.fullmatch("[a-z][a-z0-9_]*", name):
         raise ValueError(f"'{name}' is not a connection id. Use lower-case letters, digits and _.")
@@ -89,5 +97,6 @@ Rate = Annotated[float, PlainValidator(_per_second, json_schema_input_type=str)]
 MaxRejected = Annotated[Tolerance, PlainValidator(_tolerance, json_schema_input_type=int | str)]
 TimeOfDay = Annotated[time, PlainValidator(_time_of_day, json_schema_input_type=str)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
+Cron = Annotated[str, AfterValidator(_cron)]
 ConnectionId = Annotated[str, AfterValidator(_connection_id)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]

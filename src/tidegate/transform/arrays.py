@@ -4,6 +4,7 @@
 such as integers for a bigint, and Arrow takes those whole. A property test holds the two to one result.
 """
 
+from contextlib import suppress
 from functools import partial
 from types import NoneType
 from typing import Any
@@ -35,6 +36,23 @@ def to_array(column: Column, values: list[Any]) -> tuple[pa.Array, dict[int, str
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError, RecursionError):
         array = None
     return one_by_one(column, values) if array is None else (array, {})
+
+
+def from_texts(column: Column, texts: pa.Array) -> tuple[pa.Array, dict[int, str]]:
+    """`to_array` for values that Arrow holds as text already, such as the cells of a CSV."""
+    if column.type.base == "text":
+        return texts, {}
+    pattern = _plain_spelling(column)
+    if pattern and pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py():
+        with suppress(pa.ArrowInvalid):
+            plain = _to_microseconds(texts) if column.type.base in TIMES else texts
+            return plain.cast(arrow_type(column.type)), {}
+    coded = texts.dictionary_encode()
+    distinct, refused = one_by_one(column, coded.dictionary.to_pylist())
+    codes = coded.indices.to_pylist() if refused else []
+    return distinct.take(coded.indices), {
+        at: refused[code] for at, code in enumerate(codes) if code in refused
+    }
 
 
 def one_by_one(column: Column, values: list[Any]) -> tuple[pa.Array, dict[int, str]]:

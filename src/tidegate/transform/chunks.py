@@ -10,7 +10,7 @@ from msgspec import Raw
 from tidegate.errors import BadData
 from tidegate.pages.body import MAX_DEPTH, Body, decode
 from tidegate.pages.parts import RawPage
-from tidegate.spec.source import HttpSource
+from tidegate.spec.source import Endpoint
 
 # Each column walks all of a chunk's records, which is twice as fast while they fit the processor's cache.
 CHUNK_RECORDS = 2_000
@@ -53,7 +53,7 @@ class Chunk:
         return None
 
 
-def chunks(pages: Iterable[RawPage], source: HttpSource) -> Iterator[Chunk]:
+def chunks(pages: Iterable[RawPage], source: Endpoint) -> Iterator[Chunk]:
     chunk = Chunk(first_position=1)
     for label, content in pages:
         if label.is_parent:

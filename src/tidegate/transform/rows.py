@@ -41,13 +41,11 @@ def type_chunk(pipeline: Pipeline, chunk: Chunk, clip: Window) -> Typed:
     for name, column in pipeline.table.columns.items():
         values = column.path.pick(chunk.parents) if column.parent else picked[column.path]
         arrays[name], refused = to_array(column, values)
-        refused = _nulls(pipeline, name, arrays[name]) | refused
         twins = [] if column.parent else column.path.pick(list(chunk.twins.values()))
         altered = [index for index, twin in zip(chunk.twins, twins, strict=False) if twin != values[index]]
         mended += altered
+        refused = all_refused(pipeline, name, arrays[name], refused, altered)
         if name in pipeline.table.key:
-            refused |= _too_long(arrays[name])
-            refused |= dict.fromkeys(altered, "held a NUL or a lone surrogate, which a key cannot")
             bad_keys |= set(refused)
         for index, reason in refused.items():
             faults.setdefault(index, (name, reason))
@@ -57,7 +55,7 @@ def type_chunk(pipeline: Pipeline, chunk: Chunk, clip: Window) -> Typed:
 
     inside = _inside(pipeline, rows, clip)
     rejected = [index for index in sorted(faults) if inside[index]]
-    keys = _keys(pipeline, rows, rejected)
+    keys = keys_at(pipeline, rows, rejected)
     rejects = [
         _reject(pipeline, chunk, index, faults[index], None if index in bad_keys else key)
         for index, key in zip(rejected, keys, strict=True)
@@ -67,6 +65,17 @@ def type_chunk(pipeline: Pipeline, chunk: Chunk, clip: Window) -> Typed:
     return Typed(
         rows if kept.all() else rows.filter(kept), rejects, int(kept[mended].sum()), int((~inside).sum())
     )
+
+
+def all_refused(
+    pipeline: Pipeline, name: str, array: pa.Array, refused: dict[int, str], altered: list[int]
+) -> dict[int, str]:
+    """To the values that a column's type refused, add those that its part in the table does."""
+    refused = _nulls(pipeline, name, array) | refused
+    if name in pipeline.table.key:
+        refused |= _too_long(array)
+        refused |= dict.fromkeys(altered, "held a NUL or a lone surrogate, which a key cannot")
+    return refused
 
 
 def _misshapen(pipeline: Pipeline, chunk: Chunk) -> dict[int, str]:
@@ -110,7 +119,7 @@ def _inside(pipeline: Pipeline, rows: pa.Table, clip: Window) -> Any:
     return inside
 
 
-def _keys(pipeline: Pipeline, rows: pa.Table, indexes: list[int]) -> list[dict[str, str] | None]:
+def keys_at(pipeline: Pipeline, rows: pa.Table, indexes: list[int]) -> list[dict[str, str] | None]:
     if not pipeline.table.key or not indexes:
         return [None] * len(indexes)
     keys = rows.select(pipeline.table.key).take(indexes).to_pylist()

@@ -127,7 +127,7 @@ def _type(batch: Batch, raw: Raw, pipeline: Pipeline, rows_file: Path, rejects_f
         rejects_file.open("wb") as lines,
         meter("transform") as report,
     ):
-        for chunk in chunks(read_parts(batch, raw.parts), pipeline.source):
+        for chunk in chunks(read_parts(batch, raw.parts), pipeline.api):
             typed = type_chunk(pipeline, chunk, clip)
             write(typed.rows)
             lines.writelines(encode(reject) + b"\n" for reject in typed.rejects)

@@ -1,0 +1,1 @@
+"""Dropped files: from their bytes, as people save them, to records."""
