@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 import warnings
 from datetime import UTC, date, datetime
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from tidegate.quality.frames import Frame, Rows, frame_for
+from tidegate.quality.imports import import_gx
 from tidegate.quality.results import describe, restore
 from tidegate.spec.base import Mistake, suggest
 from tidegate.spec.suite import Expectation, Suite
@@ -32,8 +32,7 @@ class Unjudged(ValueError):
 
 class Gate:
     def __init__(self) -> None:
-        os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
-        import great_expectations as gx
+        gx = import_gx()
         from great_expectations.data_context.types.base import ProgressBarsConfig
         from great_expectations.expectations import registry
 
