@@ -1,4 +1,4 @@
-"""A batch's raw pages, as runs of decoded records small enough to type at once."""
+"""A batch's raw pages, as runs of records small enough to type at once."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -21,7 +21,6 @@ CHUNK_BYTES = 4 * 2**20
 class Chunk:
     first_position: int
     raws: list[Raw] = field(default_factory=list)
-    records: list[Any] = field(default_factory=list)
     parents: list[Any] = field(default_factory=list)
     reads: list[tuple[datetime, int]] = field(default_factory=list)
     """When each run of records was read, and its length."""
@@ -35,13 +34,19 @@ class Chunk:
         self.raws += raws
         self.parents += [parent] * len(raws)
         self.reads.append((read_at, len(raws)))
-        try:
-            self.records += list(map(decode, raws))
-        except (ValueError, RecursionError):
-            self.records += [self._decode(index, raw) for index, raw in enumerate(raws, start)]
         for index, twin in enumerate(twins or (), start):
             if twin != self.raws[index]:
                 self.twins[index] = self._decode(index, twin)
+
+    def records(self) -> list[Any]:
+        """Each record decoded, with None and a note in `unreadable` for one that cannot be."""
+        try:
+            return list(map(decode, self.raws))
+        except (ValueError, RecursionError):
+            return list(map(self.record, range(len(self.raws))))
+
+    def record(self, index: int) -> Any:
+        return self._decode(index, self.raws[index])
 
     def _decode(self, index: int, raw: Raw) -> Any:
         try:

@@ -1,40 +1,129 @@
-"""Counts which fields the records have, so that the load can tell when the API changes."""
+"""Picks each column's values out of the records, and counts their fields, by which the load sees a change.
 
-from collections import Counter
+Records are decoded as dicts until their fields are known, and then as structs of those fields, which takes
+half the time and passes over what no column reads. A chunk that does not fit the structs is decoded as
+dicts, and so teaches them. A property test holds the two to one result.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
-from tidegate.spec.paths import JsonPath
+import msgspec
+from msgspec import UNSET, Raw
+
+from tidegate.spec.paths import JsonPath, pick_all
 from tidegate.spec.table import Table
+from tidegate.transform.chunks import Chunk
 
 _MAX_FIELDS = 2_000  # an object with more is a map, whose keys are data
+_MIN_FILLED = 0.25  # below this share of its fields, a struct is slower than a dict
+_UNFIT_FOR_A_STRUCT = re.compile(r'[\\"\x00-\x1f]')
+
+Picked = dict[JsonPath, list[Any]]
 
 
 class Census:
     """Looks into each record, and into each object on the way to a column."""
 
     def __init__(self, table: Table) -> None:
-        paths = [column.path for column in table.columns.values() if not column.parent]
-        ways = {
-            JsonPath(path[:end]) for path in paths for end in range(len(path)) if isinstance(path[end], str)
-        }
-        self._counts: dict[JsonPath, Counter[str]] = {way: Counter() for way in ways}
-        self._declared = {path[:end] for path in paths for end in range(1, len(path) + 1)}
+        self._root = _Place(JsonPath(), {one.path for one in table.columns.values() if not one.parent})
         self._records = 0
+        self._decode: Callable[[Raw], Any] | None = None
 
-    def add(self, records: list[Any]) -> None:
+    def read(self, chunk: Chunk) -> Picked:
+        structs = self._structs(chunk.raws) if self._records else None
+        return self.add(structs or chunk.records(), are_structs=bool(structs))
+
+    def add(self, records: list[Any], *, are_structs: bool = False) -> Picked:
         self._records += len(records)
-        for way, counts in self._counts.items():
-            layouts = Counter(map(tuple, [one for one in way.pick(records) if type(one) is dict]))
-            for keys, count in layouts.items():
-                counts.update(dict.fromkeys(keys, count))
-            if len(counts) > _MAX_FIELDS:
-                self._counts[way] = Counter(
-                    {key: n for key, n in counts.items() if (*way, key) in self._declared}
-                )
+        return dict(self._root.pick(records, are_structs=are_structs))
 
     def shares(self) -> dict[str, float]:
-        return {
-            str(JsonPath([*way, key])): count / self._records
-            for way, counts in sorted(self._counts.items(), key=lambda item: str(item[0]))
-            for key, count in counts.items()
-        }
+        return {str(path): count / self._records for path, count in self._root.counts()}
+
+    def _structs(self, raws: list[Raw]) -> list[Any] | None:
+        self._decode = self._decode or msgspec.json.Decoder(self._root.shape(), float_hook=Raw).decode
+        with suppress(ValueError, RecursionError):
+            return list(map(self._decode, raws))
+        self._decode = None
+        return None
+
+
+class _Place:
+    """One place in the records, and those below it that lead to columns."""
+
+    def __init__(self, path: JsonPath, columns: Collection[JsonPath]) -> None:
+        self._path, self._is_column = path, path in columns
+        by_step = defaultdict(list)
+        for column in columns:
+            if column != path:
+                by_step[column[len(path)]].append(column)
+        self._below = {step: _Place(JsonPath([*path, step]), paths) for step, paths in by_step.items()}
+        self._keys = [step for step in self._below if isinstance(step, str)]
+        self._objects = 0
+        self._counts: Counter[str] = Counter()
+        self._struct: Any = None
+
+    def counts(self) -> Iterator[tuple[JsonPath, int]]:
+        yield from ((JsonPath([*self._path, key]), count) for key, count in self._counts.items())
+        for step in sorted(self._below, key=str):
+            yield from self._below[step].counts()
+
+    def shape(self) -> Any:
+        """The type as which msgspec is to decode this place, by what was seen here so far."""
+        self._struct = None
+        is_dense = self._counts.total() >= _MIN_FILLED * self._objects * len(self._counts)
+        is_plain = len(self._keys) == len(self._below) and not self._is_column
+        if not (self._counts and is_dense and is_plain) or any(map(_UNFIT_FOR_A_STRUCT.search, self._counts)):
+            return Any
+        names = {f"f{number}": key for number, key in enumerate(self._counts)}
+        fields: list[Any] = [
+            (name, self._below[key].shape() if key in self._below else Raw)
+            + (() if self._counts[key] == self._objects else (UNSET,))
+            for name, key in names.items()
+        ]
+        self._struct = msgspec.defstruct(
+            "Fields", fields, rename=names, kw_only=True, forbid_unknown_fields=True, gc=False
+        )
+        self._fields = msgspec.structs.fields(self._struct)
+        self._blank = self._struct(**{field.name: None for field in self._fields if field.required})
+        return self._struct | None
+
+    def pick(self, values: list[Any], *, are_structs: bool) -> Iterator[tuple[JsonPath, list[Any]]]:
+        if self._is_column:
+            yield self._path, values
+        are_structs = are_structs and self._struct is not None
+        inner = self._from_structs(values) if are_structs else self._from_dicts(values)
+        for step, place in self._below.items():
+            found = inner.get(JsonPath([step]))
+            yield from place.pick(found or [None] * len(values), are_structs=are_structs and bool(found))
+
+    def _from_dicts(self, values: list[Any]) -> Picked:
+        if self._keys:
+            for keys, count in Counter(map(tuple, [one for one in values if type(one) is dict])).items():
+                self._objects += count
+                self._counts.update(dict.fromkeys(keys, count))
+            if len(self._counts) > _MAX_FIELDS:
+                self._counts = Counter({key: n for key, n in self._counts.items() if key in self._below})
+        return pick_all([JsonPath([step]) for step in self._below], values)
+
+    def _from_structs(self, values: list[Any]) -> Picked:
+        structs = [self._blank if one is None else one for one in values]
+        objects = len([one for one in values if one is not None])
+        self._objects += objects
+        picked = {}
+        for field in self._fields:
+            key = field.encode_name
+            found = (
+                list(map(attrgetter(field.name), structs)) if key in self._below or not field.required else []
+            )
+            self._counts[key] += objects if field.required else len(found) - found.count(UNSET)
+            if key in self._below:
+                picked[JsonPath([key])] = (
+                    found if field.required else [None if one is UNSET else one for one in found]
+                )
+        return picked

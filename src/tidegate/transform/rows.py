@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tidegate.pages.body import quote
-from tidegate.spec.paths import pick_all
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.window import Window
 from tidegate.stores.batch import encode
@@ -16,6 +15,7 @@ from tidegate.stores.rejects import Reject
 from tidegate.stores.staged_rows import READ_AT, schema
 from tidegate.transform.arrays import to_array
 from tidegate.transform.chunks import Chunk
+from tidegate.transform.fields import Census, Picked
 
 MAX_KEY_BYTES = 2_000  # an entry of a Postgres index holds about 2,700
 
@@ -32,11 +32,11 @@ class Typed:
     """Records left out because they lie outside the window."""
 
 
-def type_chunk(pipeline: Pipeline, chunk: Chunk, clip: Window) -> Typed:
+def type_chunk(pipeline: Pipeline, chunk: Chunk, clip: Window, census: Census) -> Typed:
+    picked = census.read(chunk)
     faults: dict[int, Fault] = {
-        index: (None, reason) for index, reason in _misshapen(pipeline, chunk).items()
+        index: (None, reason) for index, reason in _misshapen(pipeline, chunk, picked).items()
     }
-    picked = pick_all([one.path for one in pipeline.table.columns.values() if not one.parent], chunk.records)
     arrays, bad_keys, mended = {}, set(), []
     for name, column in pipeline.table.columns.items():
         values = column.path.pick(chunk.parents) if column.parent else picked[column.path]
@@ -57,7 +57,7 @@ def type_chunk(pipeline: Pipeline, chunk: Chunk, clip: Window) -> Typed:
     rejected = [index for index in sorted(faults) if inside[index]]
     keys = keys_at(pipeline, rows, rejected)
     rejects = [
-        _reject(pipeline, chunk, index, faults[index], None if index in bad_keys else key)
+        _reject(pipeline, chunk, picked, index, faults[index], None if index in bad_keys else key)
         for index, key in zip(rejected, keys, strict=True)
     ]
     kept = inside.copy()
@@ -78,15 +78,15 @@ def all_refused(
     return refused
 
 
-def _misshapen(pipeline: Pipeline, chunk: Chunk) -> dict[int, str]:
+def _misshapen(pipeline: Pipeline, chunk: Chunk, picked: Picked) -> dict[int, str]:
     """Records in which no field can be found, and that would otherwise pass for rows of nulls."""
-    paths = [column.path for column in pipeline.table.columns.values() if not column.parent]
-    if pipeline.table.key or not paths or not all(path and isinstance(path[0], str) for path in paths):
+    if pipeline.table.key or not picked or not all(path and isinstance(path[0], str) for path in picked):
         return chunk.unreadable
-    fields = {path[0] for path in paths}
-    strangers = (
-        index for index, one in enumerate(chunk.records) if type(one) is not dict or fields.isdisjoint(one)
-    )
+    nulls = [index for index in range(len(chunk.raws)) if index not in chunk.unreadable]
+    for values in picked.values():
+        nulls = [index for index in nulls if values[index] is None]
+    fields, records = {path[0] for path in picked}, {index: chunk.record(index) for index in nulls}
+    strangers = (index for index, one in records.items() if type(one) is not dict or fields.isdisjoint(one))
     return dict.fromkeys(strangers, "the record has none of the declared fields") | chunk.unreadable
 
 
@@ -126,13 +126,14 @@ def keys_at(pipeline: Pipeline, rows: pa.Table, indexes: list[int]) -> list[dict
     return [{name: str(value) for name, value in key.items()} for key in keys]
 
 
-def _reject(pipeline: Pipeline, chunk: Chunk, index: int, fault: Fault, key: dict[str, str] | None) -> Reject:
+def _reject(
+    pipeline: Pipeline, chunk: Chunk, picked: Picked, index: int, fault: Fault, key: dict[str, str] | None
+) -> Reject:
     name, reason = fault
     value = None
     if name:
         column = pipeline.table.columns[name]
-        value = quote(
-            encode(column.path.pick([(chunk.parents if column.parent else chunk.records)[index]])[0]), 200
-        )
+        found = column.path.pick([chunk.parents[index]])[0] if column.parent else picked[column.path][index]
+        value = quote(encode(found), 200)
     record = bytes(chunk.raws[index]).decode(errors="backslashreplace")
     return Reject(chunk.first_position + index, key, name, value, reason, record)

@@ -128,11 +128,10 @@ def _type(batch: Batch, raw: Raw, pipeline: Pipeline, rows_file: Path, rejects_f
         meter("transform") as report,
     ):
         for chunk in chunks(read_parts(batch, raw.parts), pipeline.api):
-            typed = type_chunk(pipeline, chunk, clip)
+            typed = type_chunk(pipeline, chunk, clip, tally.census)
             write(typed.rows)
             lines.writelines(encode(reject) + b"\n" for reject in typed.rejects)
             tally.has_unreadable |= bool(chunk.unreadable)
-            tally.census.add(chunk.records)
             tally.add(typed, pipeline.axis, raw.plan)
             report(chunk.first_position + len(chunk.raws) - 1, raw.records)
     return tally
