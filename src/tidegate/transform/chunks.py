@@ -12,8 +12,8 @@ from tidegate.pages.body import MAX_DEPTH, Body, decode
 from tidegate.pages.parts import RawPage
 from tidegate.spec.source import Endpoint
 
-# Each column walks all of a chunk's records, which is twice as fast while they fit the processor's cache.
-CHUNK_RECORDS = 2_000
+# Enough to spread the cost of each call to Arrow, and few enough to stay in the processor's cache.
+CHUNK_RECORDS = 8_000
 CHUNK_BYTES = 4 * 2**20
 
 
