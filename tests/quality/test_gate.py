@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from decimal import Decimal
 
 import pyarrow as pa
@@ -196,3 +198,15 @@ def test_wide_integers_stay_distinct_beside_a_text_column(project, api):
     project.pipeline({"v": "text"})
     project.suite({"type": "expect_compound_columns_to_be_unique", "kwargs": {"column_list": ["id", "v"]}})
     assert project.run()["loaded"] == 3
+
+
+def test_an_expectation_that_needs_scipy_and_a_chart_runs_in_a_new_process(project, api):
+    project.pipeline({"kind": "text"})
+    partition = {"values": ["a", "b"], "weights": [0.5, 0.5]}
+    kwargs = {"column": "kind", "partition_object": partition, "threshold": 0.1}
+    project.suite({"type": "expect_column_kl_divergence_to_be_less_than", "kwargs": kwargs})
+    api.serve([{"id": number, "kind": "a"} for number in range(10)])
+    ended = subprocess.run(
+        [sys.executable, "-m", "tidegate.cli", "run", "items"], capture_output=True, text=True
+    )
+    assert (ended.returncode, "observed 0.693" in ended.stderr) == (65, True), ended.stderr
