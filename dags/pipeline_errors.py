@@ -1,4 +1,4 @@
-"""Shows a broken pipeline, suite or tidegate.yml as an import error.
+"""Shows a broken pipeline, mart, suite or tidegate.yml as an import error.
 
 Airflow stops every DAG of a file that raises, so the raising is done here, in a file that has none.
 """
@@ -7,6 +7,8 @@ from pathlib import Path
 
 from tidegate.errors import BadConfig
 from tidegate.orchestration.dags import parse_project
+from tidegate.spec.mart import read_marts
 
-if problems := parse_project(Path(__file__).parents[1]).problems:
+project = Path(__file__).parents[1]
+if problems := parse_project(project).problems + read_marts(project)[1]:
     raise BadConfig("\n\n".join(problems))

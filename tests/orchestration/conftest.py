@@ -15,6 +15,7 @@ import pytest
 
 from tests.orchestration.kubernetes_api import Cluster, running_cluster
 from tests.orchestration.projects import POD_TEMPLATE, make_project
+from tidegate.sandbox.inbox import running_inbox
 
 # Airflow reads its settings when it is first imported, which is while the tests are collected.
 HOME = Path(tempfile.mkdtemp(prefix="tidegate-airflow-"))
@@ -54,6 +55,29 @@ def airflow_project(empty_database: sqlite3.Connection) -> Iterator[Path]:
     shutil.rmtree(HOME / "project")
     with closing(sqlite3.connect(HOME / "airflow.db")) as live:
         empty_database.backup(live)
+
+
+@pytest.fixture
+def inbox(airflow_project, project):
+    (airflow_project / "tidegate.yml").write_text("retry_delay: 0.01s\nalerts: {email: oncall@example.com}")
+    with running_inbox() as inbox:
+        for name, connection in inbox.connections.items():
+            project.connect_to(name, connection)
+        yield inbox
+
+
+@pytest.fixture
+def commands_in_process(airflow_project, project, monkeypatch):
+    """A task's command runs in this process, which saves seconds on each."""
+    from tidegate.orchestration.processes import StageProcessOperator
+    from tidegate.orchestration.stages import Ending
+
+    def launch(self, arguments, context):
+        outcome = project.tidegate(*arguments, "--json", code=None)
+        return Ending(outcome.code, outcome.stdout, "")
+
+    monkeypatch.chdir(airflow_project)
+    monkeypatch.setattr(StageProcessOperator, "launch", launch)
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ spec:
 def make_project(folder: Path) -> Path:
     for name in ("dags", "pipelines", "dq"):
         (folder / name).mkdir(parents=True)
-    for name in ("pipelines.py", "pipeline_errors.py"):
+    for name in ("pipelines.py", "pipeline_errors.py", "marts.py"):
         shutil.copy(REPOSITORY / "dags" / name, folder / "dags")
     (folder / "tidegate.yml").write_text("retry_delay: 0.01s")
     return folder

@@ -14,7 +14,6 @@ from tests.orchestration.projects import add_pipeline
 from tests.orchestration.runs import parse, states, summary
 from tidegate.orchestration.processes import StageProcessOperator
 from tidegate.orchestration.stages import Ending
-from tidegate.sandbox.inbox import running_inbox
 
 HAND_WRITTEN = """
 from pathlib import Path
@@ -32,21 +31,8 @@ with DAG("mart", default_args={"on_failure_callback": keep_cause},
 
 
 @pytest.fixture
-def inbox(airflow_project, project):
-    (airflow_project / "tidegate.yml").write_text("retry_delay: 0.01s\nalerts: {email: oncall@example.com}")
-    with running_inbox() as inbox:
-        for name, connection in inbox.connections.items():
-            project.connect_to(name, connection)
-        yield inbox
-
-
-@pytest.fixture
-def orders(airflow_project, project, inbox, monkeypatch):
-    """Builds the DAG. Its commands run in this process, which saves seconds on each."""
-
-    def launch(self, arguments, context):
-        outcome = project.tidegate(*arguments, "--json", code=None)
-        return Ending(outcome.code, outcome.stdout, "")
+def orders(airflow_project, inbox, commands_in_process):
+    """Builds the DAG."""
 
     def build(**settings):
         source = {"connection": "api", "path": "/items", "retries": 0}
@@ -54,8 +40,6 @@ def orders(airflow_project, project, inbox, monkeypatch):
         add_pipeline(airflow_project, "orders", source=source, table=table, **settings)
         return parse(airflow_project).dags["orders"]
 
-    monkeypatch.chdir(airflow_project)
-    monkeypatch.setattr(StageProcessOperator, "launch", launch)
     return build
 
 

@@ -21,7 +21,8 @@ def test_each_shipped_pipeline_has_a_dag():
 
     assert bag.import_errors == {}
     assert {"orders", "customers", "earthquakes"} <= bag.dags.keys()
-    assert bag.dags.keys() == {file.stem for file in (REPOSITORY / "pipelines").glob("*.yml")}
+    files = [*REPOSITORY.glob("pipelines/*.yml"), *REPOSITORY.glob("dags/*.sql")]
+    assert bag.dags.keys() == {file.stem for file in files} | {"housekeeping", "revenue_export"}
 
 
 def test_a_dag_takes_its_settings_from_the_files(project):

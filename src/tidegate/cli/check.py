@@ -7,9 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tidegate.cli.marts import mart_mistakes
 from tidegate.errors import BadConfig
 from tidegate.spec import documents
 from tidegate.spec.base import Mistake, suggest
+from tidegate.spec.mart import mart_names
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.platform import check_pool_slots, read_platform
 from tidegate.spec.project import file_names, find_file, pipeline_names, read_pipeline, read_suite
@@ -31,7 +33,8 @@ def find_mistakes(root: Path) -> list[str]:
         with _noted(found):
             check_pool_slots(read_platform(root), pipeline)
     found += _shared_tables(root, pipelines)
-    orphans = sorted(set(file_names(root / "dq")) - set(names))
+    found += mart_mistakes(root)
+    orphans = sorted(set(file_names(root / "dq")) - {*names, *mart_names(root)})
     found += [
         f"dq/{name}.yml: no pipeline has this name, so it guards nothing. {suggest(name, names)}"
         for name in orphans

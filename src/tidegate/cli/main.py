@@ -133,10 +133,11 @@ def transform(
 
 @app.command(epilog="Example: tidegate validate orders --batch b1")
 def validate(name: Name, batch: BatchId, as_json: AsJson = False, summary_file: SummaryFile = None) -> None:
-    """Judge a batch's rows by the pipeline's suite."""
-    from tidegate.cli import batches
+    """Judge a batch's rows by the pipeline's suite, or the new rows of a mart by the mart's."""
+    from tidegate.cli import batches, marts
 
-    _execute(name, batch, "validate", batches.validate, as_json, summary_file)
+    prepare = partial(marts.validate, name) if marts.is_mart(name) else batches.validate
+    _execute(name, batch, "validate", prepare, as_json, summary_file)
 
 
 @app.command(epilog="Example: tidegate load orders --batch b1")

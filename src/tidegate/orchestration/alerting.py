@@ -11,7 +11,9 @@ from typing import Any
 
 from airflow.sdk import AsyncCallback, Context, DeadlineAlert, DeadlineReference
 from airflow.sdk._shared.secrets_masker import redact
+from airflow.sdk.exceptions import AirflowFailException
 
+from tidegate.errors import TidegateError
 from tidegate.orchestration.stages import SUMMARY_KEY
 from tidegate.spec.alerts import Alerts
 
@@ -47,7 +49,8 @@ def alerting(
 def keep_cause(context: Context) -> None:
     """The `on_failure_callback` of a hand-written task: a DAG's callback is not given the exception."""
     error = context.get("exception")
-    cause = f"{type(error).__name__}: {error}" if error else None
+    is_explained = isinstance(error, TidegateError | AirflowFailException)
+    cause = error and (str(error) if is_explained else f"{type(error).__name__}: {error}")
     context["ti"].xcom_push(SUMMARY_KEY, {"error": cause and str(redact(cause))[:LONGEST_CAUSE]})
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, chain, get_parsin
 
 from tidegate.errors import BadConfig
 from tidegate.orchestration.alerting import alerting
+from tidegate.orchestration.conventions import task_defaults
 from tidegate.orchestration.docs import describe
 from tidegate.orchestration.processes import StageProcessOperator
 from tidegate.orchestration.replays import replay_params
@@ -20,7 +20,6 @@ from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.platform import WAREHOUSE_POOL, Platform, check_pool_slots, read_platform, source_pool
 from tidegate.spec.project import pipeline_names, read_pipeline, read_suite
 
-LONGEST_RETRY_DELAY = timedelta(minutes=15)
 ALL_BUT_BACKFILL = ("scheduled", "manual", "operator_triggered", "asset_materialization")
 
 
@@ -71,14 +70,7 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
         max_active_runs=1,
         is_paused_upon_creation=False,
         params=window_params(pipeline) | replay_params(),
-        default_args={
-            "owner": pipeline.owner,
-            "execution_timeout": pipeline.timeout,
-            "retries": pipeline.retries,
-            "retry_delay": platform.retry_delay,
-            "retry_exponential_backoff": 2,
-            "max_retry_delay": max(platform.retry_delay, LONGEST_RETRY_DELAY),
-        },
+        default_args=task_defaults(platform, pipeline.owner, pipeline.timeout, pipeline.retries),
         **alerting(
             project,
             owner=pipeline.owner,

@@ -7,10 +7,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from airflow import sdk
 from airflow.sdk.configuration import conf
-from airflow.sdk.exceptions import AirflowNotFoundException
 from airflow.sdk.execution_time import task_runner
 
 from tidegate.alerts import runs
@@ -18,8 +16,8 @@ from tidegate.alerts.desk import Desk, take_turn
 from tidegate.alerts.ledger import Subject
 from tidegate.alerts.record import open_record
 from tidegate.alerts.site import Site
+from tidegate.orchestration.connections import find_connection
 from tidegate.orchestration.stages import SUMMARY_KEY
-from tidegate.stores.connections import Connection
 
 ONE_OFF_PARAMS = ("since", "until", "replay_batch")
 REASONS = {
@@ -41,7 +39,10 @@ def report_failure(project: Path, about: str, context: sdk.Context) -> None:
 def report_success(project: Path, about: str, on_success: bool, context: sdk.Context) -> None:
     stage = context["ti"].task_id if "ti" in context else None
     # A load that finds nothing to write is skipped, and so is not the last task that succeeded.
-    summary = (_summary(context, "load") or _summary(context, stage)) if json.loads(about)["table"] else {}
+    summary = _summary(context, "load") or _summary(context, stage)
+    # A mart's summary has warnings too. An XCom of this name from a hand-written task may hold anything.
+    if not json.loads(about)["table"] and not {"batch", "loaded", "rejected"} <= summary.keys():
+        summary = {}
     _report(project, partial(runs.succeeded, _run(about, _facts(context), stage, summary), on_success))
 
 
@@ -54,17 +55,9 @@ def report_overrun(project: Path, about: str, sla: timedelta, dag_run: dict[str,
 
 
 def _report(project: Path, decide: Callable[[Desk], None]) -> None:
-    site = Site(project, cache(_find), conf.get("api", "base_url", fallback="") or "")
+    site = Site(project, cache(find_connection), conf.get("api", "base_url", fallback="") or "")
     with open_record(site.find) as record:
         take_turn(site, record, decide)
-
-
-def _find(connection_id: str) -> Connection | None:
-    try:
-        found = sdk.Connection.get(connection_id)
-    except AirflowNotFoundException:
-        return None
-    return msgspec.json.decode(found.as_json(), type=Connection, strict=False)
 
 
 def _facts(context: sdk.Context) -> dict[str, Any]:

@@ -1,16 +1,20 @@
 """The validate stage."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from tidegate.errors import BadConfig, BadData
 from tidegate.quality.volume import volume_expectation
 from tidegate.spec import documents
-from tidegate.spec.suite import Expectation
+from tidegate.spec.suite import Expectation, Suite
 from tidegate.stores.batch import Batch, digest
 from tidegate.stores.manifests import REPORT, Staged, Verdict
 from tidegate.stores.summary import Summary
+
+if TYPE_CHECKING:
+    from tidegate.quality.frames import Rows
 
 
 def validate(batch: Batch) -> Summary:
@@ -45,20 +49,28 @@ def _verdict(batch: Batch, staged: Staged) -> Verdict:
     import pyarrow.parquet as pq
 
     from tidegate.quality.frames import Rows
-    from tidegate.quality.gate import Gate
-    from tidegate.quality.report import render_report
     from tidegate.stores.staged_rows import read_column
 
-    gate = Gate()
     with pq.ParquetFile(batch.staged_file(staged.rows_file)) as file:
         rows = Rows(table, staged.rows, partial(read_column, file), may_quote=not staged.holds_secret)
-        judged = [gate.judge(expectation, rows) for _, expectation in checks]
-    if any(result is None for _, result in judged) and (mistakes := gate.mistakes(suite, table)):
-        raise BadConfig(documents.report(mistakes, f"dq/{definition.name}.yml"))
+        return judge(batch, suite, checks, rows, digest(staged))
+
+
+def judge(
+    batch: Batch, suite: Suite, checks: list[tuple[str, Expectation]], rows: "Rows", of: str
+) -> Verdict:
+    """Ask GX about each labelled check, and store its report. `of` identifies the rows."""
+    from tidegate.quality.gate import Gate
+    from tidegate.quality.report import render_report
+
+    gate = Gate()
+    judged = [gate.judge(expectation, rows) for _, expectation in checks]
+    if any(result is None for _, result in judged) and (mistakes := gate.mistakes(suite, rows.table)):
+        raise BadConfig(documents.report(mistakes, f"dq/{batch.pipeline}.yml"))
     findings = [
         replace(finding, label=label) for (label, _), (finding, _) in zip(checks, judged, strict=True)
     ]
     passed = all(finding.success or finding.severity == "warning" for finding in findings)
     if results := [result for _, result in judged if result is not None]:
         batch.lake.put("reports", batch.key(REPORT), render_report(batch.pipeline, batch.id, results, passed))
-    return Verdict(digest=digest(staged), passed=passed, findings=findings)
+    return Verdict(digest=of, passed=passed, findings=findings)

@@ -57,12 +57,14 @@ def running_stack(project: Path, folder: Path, airflow_port: int) -> Iterator[St
         running_shop() as shop,
         running_inbox() as inbox,
     ):
+        database = postgres.create_database("airflow")
         connections = {
+            "airflow_db": database,
             "warehouse": postgres.connection,
             "lake": s3.create_buckets(),
             "shop_api": shop.connection,
             **inbox.connections,
         }
-        airflow = Airflow(project, folder, postgres.create_database("airflow"), connections, airflow_port)
+        airflow = Airflow(project, folder, database, connections, airflow_port)
         airflow.migrate()
         yield Stack(postgres, s3, shop, inbox, airflow)

@@ -36,6 +36,8 @@ class PipelineFile(Model):
     """How often Airflow tries a stage again after a temporary failure."""
     pool_slots: PositiveInt = 1
     """The slots that extract and load take in their pools."""
+    keep_raw: Duration | None = None
+    """How long the raw pages of a published batch are kept. Left out: for ever."""
     alerts: Alerts = Alerts()
     """Where its alerts go."""
     source: HttpSource | FilesSource = Field(discriminator="type")

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from tidegate.spec.base import Model
+from tidegate.spec.mart import MartHeader
 from tidegate.spec.pipeline import PipelineFile
 from tidegate.spec.platform import Platform
 from tidegate.spec.suite import Suite
@@ -15,6 +16,7 @@ from tidegate.spec.suite import Suite
 _FILES: dict[str, type[Model]] = {
     "pipelines/NAME.yml": PipelineFile,
     "dq/NAME.yml": Suite,
+    "dags/NAME.sql, the header": MartHeader,
     "tidegate.yml": Platform,
 }
 _INTRODUCTION = """\

@@ -12,16 +12,22 @@ from botocore.config import Config
 from tidegate.errors import BadConfig, Temporary
 from tidegate.stores.connections import Connection
 
-Bucket = Literal["raw", "staged", "reports", "drop", "logs"]
+Bucket = Literal["raw", "staged", "reports", "drop", "logs", "backups"]
 
 _BUSY = {"RequestTimeout", "SlowDown", "Throttling", "OperationAborted", "IncompleteBody", "408", "429"}
 
 
+class MissingBucket(BadConfig):
+    pass
+
+
 class Lake:
-    def __init__(self, connection: Connection, *, is_urgent: bool = False) -> None:
+    def __init__(
+        self, connection: Connection, *, is_urgent: bool = False, connection_id: str = "lake"
+    ) -> None:
         """An urgent caller, such as an alert, gives up on a lake that hangs within seconds."""
         extras = connection.extras
-        self._prefix = extras.get("bucket_prefix", "tidegate")
+        self.prefix, self._id = extras.get("bucket_prefix", "tidegate"), connection_id
         config = Config(
             connect_timeout=5,
             read_timeout=5 if is_urgent else 60,
@@ -42,10 +48,10 @@ class Lake:
                 config=config,
             )
         except (ValueError, exceptions.BotoCoreError) as error:
-            raise BadConfig(f"The connection 'lake' is wrong: {error}") from None
+            raise BadConfig(f"The connection '{self._id}' is wrong: {error}") from None
 
     def name(self, bucket: Bucket) -> str:
-        return f"{self._prefix}-{bucket}"
+        return f"{self.prefix}-{bucket}"
 
     def put(self, bucket: Bucket, key: str, body: bytes) -> None:
         with self.explained(bucket):
@@ -89,10 +95,10 @@ class Lake:
                 raise Temporary(f"{lake} is unavailable: {code}.") from None
             if code == "NoSuchBucket":
                 fix = "Create it, or mend `bucket_prefix` in the connection 'lake'."
-                raise BadConfig(f"{lake} has no bucket '{self.name(bucket)}'. {fix}") from None
-            fix = "Check the keys in the connection 'lake'."
+                raise MissingBucket(f"{lake} has no bucket '{self.name(bucket)}'. {fix}") from None
+            fix = f"Check the keys in the connection '{self._id}'."
             raise BadConfig(f"{lake} refused access to '{self.name(bucket)}': {code}. {fix}") from None
         except (exceptions.NoCredentialsError, exceptions.ParamValidationError) as error:
-            raise BadConfig(f"The connection 'lake' is wrong: {' '.join(str(error).split())}") from None
+            raise BadConfig(f"The connection '{self._id}' is wrong: {' '.join(str(error).split())}") from None
         except exceptions.BotoCoreError as error:
             raise Temporary(f"{lake} cannot be reached ({type(error).__name__}).") from None

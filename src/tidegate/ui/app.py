@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.exceptions import HTTPException as Refusal
 
 from tidegate.errors import TidegateError
+from tidegate.spec.mart import mart_names
 from tidegate.spec.project import pipeline_names
 from tidegate.status.detail import read_detail, read_report
 from tidegate.status.overview import Readable, read_overview
@@ -31,9 +32,9 @@ def create_app(project: Path, airflow_path: str, reader: Callable[..., Readable]
     app = FastAPI(openapi_url=None, dependencies=[Depends(reader)])
     render = renderer(airflow_path)
 
-    def require(name: str, readable: Readable) -> None:
+    def require(name: str, readable: Readable, *others: str) -> None:
         # One answer for both cases, so that it does not tell which pipelines exist.
-        if name not in pipeline_names(project) or not readable([name]):
+        if name not in [*pipeline_names(project), *others] or not readable([name]):
             raise HTTPException(404, "There is no such pipeline, or you may not read its DAG.")
 
     @app.get("/")
@@ -70,7 +71,7 @@ def create_app(project: Path, airflow_path: str, reader: Callable[..., Readable]
 
     @app.get("/reports/{name}/{batch}")
     def report(name: str, batch: str, readable: Annotated[Readable, Depends(reader)]) -> Response:
-        require(name, readable)
+        require(name, readable, *mart_names(project))
         return HTMLResponse(
             _report(name, batch), headers=PRIVATE | {"Content-Security-Policy": REPORT_POLICY}
         )

@@ -1,0 +1,48 @@
+"""Writes the latest months of marts.monthly_revenue to the lake as CSV, each time the mart is rebuilt.
+
+This is the model for an Airflow DAG of your own. docs/patterns.md explains each part.
+"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from airflow.sdk import Asset, Param, dag, task
+
+from tidegate.orchestration.conventions import conventions
+
+
+@dag(
+    schedule=Asset("marts.monthly_revenue"),
+    # A Param that reaches SQL has a type that cannot hold any.
+    params={"months": Param(12, type="integer", minimum=1, description="How many months to export.")},
+    **conventions(Path(__file__).parents[1], owner="data-platform"),
+)
+def revenue_export() -> None:
+    # Hooks are imported where they are used, because Airflow parses this file again and again.
+
+    @task(pool="warehouse")
+    def find_latest_month() -> str:
+        from airflow.providers.postgres.hooks.postgres import PostgresHook
+
+        latest = "SELECT to_char(max(month), 'YYYY-MM') FROM marts.monthly_revenue"
+        return str(PostgresHook("warehouse").get_first(latest)[0] or "empty")
+
+    # An argument that ends in .sql is replaced by that file, rendered with Jinja.
+    @task(pool="warehouse", templates_exts=[".sql"])
+    def export(query: str, month: str) -> str:
+        from airflow.providers.amazon.aws.hooks.s3 import S3Hook
+        from airflow.providers.postgres.hooks.postgres import PostgresHook
+
+        lake = S3Hook("lake")
+        bucket = f"{lake.conn_config.extra_config.get('bucket_prefix', 'tidegate')}-reports"
+        key = f"_exports/revenue-{month}.csv"
+        with TemporaryDirectory() as folder:
+            file = f"{folder}/revenue.csv"
+            PostgresHook("warehouse").copy_expert(f"COPY ({query}) TO STDOUT (FORMAT csv, HEADER)", file)
+            lake.load_file(file, key, bucket, replace=True)
+        return f"s3://{bucket}/{key}"
+
+    export("templates/latest_revenue.sql", find_latest_month())  # type: ignore[arg-type]
+
+
+revenue_export()

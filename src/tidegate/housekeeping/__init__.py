@@ -1,0 +1,1 @@
+"""Finds and removes what the lake and the warehouse no longer need."""

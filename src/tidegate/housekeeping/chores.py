@@ -1,0 +1,93 @@
+"""Each kind of thing that is trimmed in the lake and the warehouse. A chore says how much it removed."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tidegate.errors import BadConfig
+from tidegate.housekeeping import batches, objects
+from tidegate.housekeeping.rejects import remove_mended
+from tidegate.housekeeping.versions import histories, remove
+from tidegate.spec.mart import mart_names
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.project import pipeline_names, read_pipeline
+from tidegate.stores.lake import Bucket, Lake, MissingBucket
+from tidegate.stores.warehouse import Warehouse
+
+Removed = dict[str, int]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Chores:
+    project: Path
+    warehouse: Warehouse
+    lake: Lake
+    """Reads manifests."""
+    remover: Lake
+    """Lists and deletes."""
+
+    def task_logs(self, before: datetime) -> Removed:
+        return remove(self.remover, "logs", objects.untouched(histories(self.remover, "logs"), before))
+
+    def staged(self, before: datetime) -> Removed:
+        return self._finished_batches("staged", before)
+
+    def reports(self, before: datetime) -> Removed:
+        return self._finished_batches("reports", before)
+
+    def backups(self, before: datetime) -> Removed:
+        try:
+            found = list(histories(self.remover, "backups"))
+        except MissingBucket:
+            log.info("There is no bucket of backups.")
+            found = []
+        return remove(self.remover, "backups", objects.old_backups(found, before))
+
+    def old_versions(self, before: datetime) -> Removed:
+        removed: Counter[str] = Counter()
+        for bucket in ("raw", "staged", "reports", "logs"):
+            # The old version of a raw page that somebody deleted may be its only copy.
+            found = (
+                history
+                for history in histories(self.remover, bucket)
+                if bucket != "raw" or history[0].key.endswith("/checkpoint.json")
+            )
+            removed.update(remove(self.remover, bucket, objects.superseded(found, before)))
+        return dict(removed)
+
+    def rejects(self, before: datetime) -> Removed:
+        with self.warehouse.session() as session:
+            return {"rows": sum(remove_mended(session, pipeline, before) for pipeline in self._pipelines())}
+
+    def raw(self) -> Removed:
+        removed = Counter(versions=0, bytes=0)
+        for pipeline in self._pipelines():
+            if pipeline.keep_raw:
+                with self.warehouse.session() as session:
+                    expired = batches.expired(
+                        histories(self.remover, "raw", f"{pipeline.name}/"),
+                        datetime.now(UTC) - pipeline.keep_raw,
+                        batches.done_with_pages(session, self.lake, pipeline),
+                    )
+                    removed.update(remove(self.remover, "raw", expired))
+        return dict(removed)
+
+    def _finished_batches(self, bucket: Bucket, before: datetime) -> Removed:
+        # A mart's reports are all that it has in the lake, and no later step needs them.
+        marts = set(mart_names(self.project)) - set(pipeline_names(self.project))
+        with self.warehouse.session() as session:
+            is_finished = batches.finished(session, self.lake, marts)
+            expired = batches.expired(histories(self.remover, bucket), before, is_finished)
+            return remove(self.remover, bucket, expired)
+
+    def _pipelines(self) -> Iterator[Pipeline]:
+        for name in pipeline_names(self.project):
+            try:
+                yield read_pipeline(self.project, name)
+            except BadConfig as error:
+                log.warning("Nothing of %s is removed, because its file has a mistake: %s", name, error)

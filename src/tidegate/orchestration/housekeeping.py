@@ -1,0 +1,91 @@
+"""The DAG that removes what is past its retention, with one task for each kind of thing."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from airflow.sdk import DAG, Variable, task
+from airflow.sdk.exceptions import AirflowSkipException
+
+from tidegate.errors import BadConfig
+from tidegate.orchestration.connections import find_connection, require_connection
+from tidegate.orchestration.conventions import conventions, retrying_only_outages
+from tidegate.spec.units import duration
+
+if TYPE_CHECKING:
+    from tidegate.housekeeping.chores import Chores
+
+# By task. The Variable `retention_<task>` overrides each.
+RETENTION = {
+    "airflow_runs": "90d",
+    "task_logs": "90d",
+    "staged": "7d",
+    "reports": "90d",
+    "backups": "14d",
+    "rejects": "30d",
+    "old_versions": "7d",
+}
+
+
+def housekeeping_dag(project: Path) -> DAG:
+    def trim(kind: str) -> dict[str, int] | None:
+        from tidegate.orchestration import own_records
+
+        with retrying_only_outages():
+            if kind == "raw":
+                return _chores(project).raw()
+            before = _cutoff(kind)
+            if kind == "airflow_runs":
+                own_records.clean_database(require_connection("airflow_db"), before)
+                return None
+            removed: dict[str, int] = getattr(_chores(project), kind)(before)
+            if kind == "task_logs":
+                removed["files"] = own_records.remove_local_logs(before)
+            return removed
+
+    with DAG(
+        "housekeeping",
+        description="Removes old runs, logs, staged files, reports, backups and mended rejects.",
+        tags={"tidegate"},
+        schedule="45 3 * * *",
+        # The tasks run in the scheduler's memory. None depends on another, so one that fails stops no other.
+        max_active_tasks=1,
+        **conventions(project),
+    ) as dag:
+        for kind in [*RETENTION, "raw"]:
+            task(task_id=kind, multiple_outputs=False)(trim)(kind)
+    return dag
+
+
+def _cutoff(kind: str) -> datetime:
+    """Read when the task runs, so that a change needs no deploy and parsing asks the database nothing."""
+    name = f"retention_{kind}"
+    given = str(Variable.get(name, default=RETENTION[kind])).strip().lower()
+    if given == "forever":
+        raise AirflowSkipException(f"The Variable {name} is 'forever'.")
+    try:
+        if retention := duration(given):
+            return datetime.now(UTC) - retention
+    except (ValueError, OverflowError):
+        pass
+    raise BadConfig(
+        f"The Variable {name} is '{given}', so nothing was removed."
+        " Set it to a duration above zero, such as 30d, or to forever."
+    )
+
+
+def _chores(project: Path) -> "Chores":
+    from msgspec.structs import replace
+
+    from tidegate.housekeeping.chores import Chores
+    from tidegate.stores.lake import Lake
+    from tidegate.stores.warehouse import Warehouse
+
+    connection = require_connection("lake")
+    remover = lake = Lake(connection)
+    if own := find_connection("housekeeping"):
+        # What is removed must be in the buckets whose manifests were read.
+        remover = Lake(
+            replace(own, extra=own.extras | {"bucket_prefix": lake.prefix}), connection_id="housekeeping"
+        )
+    return Chores(project, Warehouse(require_connection("warehouse")), lake, remover)

@@ -1,0 +1,79 @@
+"""The statements that rebuild a mart. Its name is a-z, 0-9 and _, and is safe in each of them as it is."""
+
+from tidegate.spec.mart import SCHEMA, Mart
+
+# With these Postgres stops the query of a task that was killed or timed out.
+_START = """
+SET LOCAL TIME ZONE 'UTC'; SET LOCAL client_connection_check_interval = '2s';
+DO $$ BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended('tidegate table {table}', 0));
+    -- IF NOT EXISTS would need the right to create a schema even where it exists.
+    IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '{schema}') THEN
+        PERFORM pg_advisory_xact_lock(hashtextextended('tidegate schema {schema}', 0));
+        CREATE SCHEMA IF NOT EXISTS {schema};
+    END IF;
+END $$"""
+
+# Rows are deleted and inserted, as in a pipeline's `replace`: readers are not blocked, one with an older
+# snapshot still sees the old rows, and the table keeps its views, grants and indexes.
+_PUBLISH = """
+DO $$
+DECLARE
+    change text;
+    names text;
+BEGIN
+    IF obj_description(to_regclass('{draft}'), 'pg_class') IS DISTINCT FROM '{batch}' THEN
+        RAISE 'the rows that this run built are gone. Clear the whole run';
+    END IF;
+    CREATE TABLE IF NOT EXISTS {table} (LIKE {draft});
+    DELETE FROM {table};
+    -- A change of shape that waits for a long query makes every other reader wait behind it.
+    SET LOCAL lock_timeout = '60s';
+    FOR change IN
+        WITH present AS (
+            SELECT attrelid, attnum, attname, format_type(atttypid, atttypmod) AS kind FROM pg_attribute
+            WHERE attnum > 0 AND NOT attisdropped
+        )
+        SELECT CASE
+            WHEN wanted.kind IS NULL THEN format('DROP COLUMN %I', attname)
+            WHEN held.kind IS NULL THEN format('ADD COLUMN %I %s', attname, wanted.kind)
+            ELSE format('ALTER COLUMN %I TYPE %s USING NULL', attname, wanted.kind)
+        END
+        FROM (SELECT * FROM present WHERE attrelid = '{draft}'::regclass) AS wanted
+        FULL JOIN (SELECT * FROM present WHERE attrelid = '{table}'::regclass) AS held USING (attname)
+        WHERE wanted.kind IS DISTINCT FROM held.kind ORDER BY wanted.attnum
+    LOOP
+        EXECUTE 'ALTER TABLE {table} ' || change;
+    END LOOP;
+    SELECT string_agg(quote_ident(attname), ', ') INTO names FROM pg_attribute
+    WHERE attrelid = '{draft}'::regclass AND attnum > 0 AND NOT attisdropped;
+    EXECUTE format('INSERT INTO {table} (%1$s) SELECT %1$s FROM {draft}', names);
+    DROP TABLE {draft};
+    ANALYZE {table};
+END $$"""
+
+EXISTING_TABLES = """
+SELECT nspname || '.' || relname FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+WHERE nspname || '.' || relname = ANY (%(names)s)"""
+
+
+def start(mart: Mart) -> str:
+    return _START.format(schema=SCHEMA, table=mart.table)
+
+
+def create_draft(mart: Mart) -> str:
+    """On one line with the query, so that a line in an error is the file's."""
+    return f"CREATE TABLE {mart.draft} AS {mart.query}"
+
+
+def build(mart: Mart, batch: str) -> list[str]:
+    """The draft bears its batch, so that no run can publish rows that another built and the suite refused."""
+    return [
+        f"DROP TABLE IF EXISTS {mart.draft}",
+        create_draft(mart),
+        f"COMMENT ON TABLE {mart.draft} IS '{batch}'",
+    ]
+
+
+def publish(mart: Mart, batch: str) -> str:
+    return _PUBLISH.format(table=mart.table, draft=mart.draft, batch=batch)

@@ -1,0 +1,88 @@
+"""Trims what Airflow itself keeps: rows in its database, and task logs on its disk."""
+
+import logging
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import psycopg
+from airflow.sdk.configuration import conf
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import URL
+
+from tidegate.errors import Temporary
+from tidegate.stores.connections import Connection
+from tidegate.stores.warehouse import Warehouse
+
+# With their dependants: task instances, XComs and deadlines. Left to itself, the command would also remove
+# a trigger that still waits, and any DAG that has not been parsed for a while.
+TABLES = ("dag_run", "dag_version", "asset_event", "callback", "job", "log", "revoked_token", "session")
+_STILL_RUNNING = """
+    SELECT DISTINCT dag_id FROM dag_run
+    WHERE state IN ('queued', 'running') AND coalesce(start_date, run_after) < %s
+"""
+
+log = logging.getLogger(__name__)
+
+
+def clean_database(connection: Connection, before: datetime) -> None:
+    """A task is barred from Airflow's database, so Airflow's own command runs apart, with a connection."""
+    conninfo = Warehouse(connection).conninfo
+    with psycopg.connect(conninfo) as session:
+        # The command goes by age alone, and would remove a run from under its tasks.
+        busy = [name for (name,) in session.execute(_STILL_RUNNING, [before])]
+    command = [sys.executable, "-m", "airflow", "db", "clean", "--yes", "--error-on-cleanup-failure"]
+    # Without --skip-archive the rows are only moved to other tables.
+    command += ["--skip-archive", "--batch-size=10000", f"--tables={','.join(TABLES)}"]
+    command += [f"--clean-before-timestamp={before.isoformat()}"]
+    if busy:
+        log.warning("Left alone, because an old run of each has not ended: %s", ", ".join(busy))
+        command.append(f"--exclude-dag-ids={','.join(busy)}")
+    done = subprocess.run(
+        command,
+        env=_environment(conninfo),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+    )
+    log.info("%s", done.stdout)
+    if done.returncode:
+        last_line = done.stdout.strip().rpartition("\n")[2]
+        raise Temporary(f"`airflow db clean` exited with code {done.returncode}: {last_line}")
+
+
+def remove_local_logs(before: datetime) -> int:
+    """An Airflow that sends no logs to the lake keeps them here."""
+    removed = 0
+    for folder in Path(conf.get_mandatory_value("logging", "base_log_folder")).glob("dag_id=*"):
+        # In reverse, a folder comes after all that it holds.
+        for path in sorted(folder.rglob("*"), reverse=True):
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime >= before.timestamp():
+                    continue
+                if path.is_file():
+                    path.unlink()
+                    removed += 1
+                elif not any(path.iterdir()):
+                    path.rmdir()
+    return removed
+
+
+def _environment(conninfo: str) -> dict[str, str]:
+    given = {name: str(value) for name, value in conninfo_to_dict(conninfo).items()}
+    url = URL.create(
+        "postgresql+psycopg",
+        username=given.pop("user", None),
+        password=given.pop("password", None),
+        host=given.pop("host", None),
+        port=int(given.pop("port", 5432)),
+        database=given.pop("dbname", None),
+        query=given,
+    ).render_as_string(hide_password=False)
+    tasks_own = ("_AIRFLOW", "__AIRFLOW", "AIRFLOW__CORE__SQL_ALCHEMY_CONN")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(tasks_own)}
+    return inherited | {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": url}

@@ -1,0 +1,106 @@
+"""Judges the draft of a mart by its suite, before it is published."""
+
+import re
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from psycopg import sql
+
+from tidegate.errors import BadData
+from tidegate.quality.frames import Rows
+from tidegate.quality.gate import Gate
+from tidegate.quality.stage import judge
+from tidegate.spec import documents
+from tidegate.spec.base import Mistake
+from tidegate.spec.columns import Column, ColumnType
+from tidegate.spec.mart import Mart, read_mart_suite
+from tidegate.spec.project import find_file
+from tidegate.spec.suite import Suite
+from tidegate.spec.table import Table
+from tidegate.stores.batch import Batch
+from tidegate.stores.staged_rows import arrow_type
+from tidegate.stores.summary import Summary
+from tidegate.stores.warehouse import Session
+
+_COLUMNS = """
+    SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
+    WHERE attrelid = to_regclass(%s) AND obj_description(attrelid, 'pg_class') = %s
+    AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+"""
+_ROWS_AT_A_TIME = 50_000
+
+
+def validate_mart(root: Path, mart: Mart, batch: Batch) -> Summary:
+    with batch.warehouse.session() as session, session.transaction():
+        types = {name: _type(kind) for name, kind in session.execute(_COLUMNS, [mart.draft, batch.id])}
+        if not types:
+            raise BadData(f"{mart.draft} does not hold batch {batch.id}. Clear the whole run.")
+        suite, table = read_mart_suite(root, mart.name, types) or Suite(), _table(mart.draft, types)
+        count = session.execute(sql.SQL("SELECT count(*) FROM {}").format(_name(table))).fetchall()[0][0]
+        checks = [("Expectation", one) for one in suite.expectations if count or not one.columns]
+        rows = Rows(table, count, cache(partial(_read, session, table)))
+        verdict = judge(batch, suite, checks, rows, batch.id)
+    if not verdict.passed:
+        raise BadData(
+            f"{mart.table} was left as it was, because the new rows, which are in {mart.draft}, fail its"
+            f" suite: {verdict.cause}"
+        )
+    return Summary(
+        pipeline=mart.name,
+        batch=batch.id,
+        stage="validate",
+        status="validated",
+        extracted=count,
+        warnings=verdict.warnings,
+    )
+
+
+def suite_mistakes(root: Path, mart: Mart, gate: Gate) -> list[str]:
+    """The expectations that GX cannot run, whichever type the query gives their columns."""
+    suite, found = read_mart_suite(root, mart.name) or Suite(), []
+    for index, expectation in enumerate(suite.expectations):
+        # The columns that a condition names are not known without the query.
+        if "row_condition" in expectation.kwargs:
+            continue
+        alone = Suite.model_construct(expectations=(expectation,))
+        tables = [
+            _table(mart.draft, dict.fromkeys(expectation.columns, ColumnType(kind)))
+            for kind in ("numeric", "text", "timestamptz")
+        ]
+        if all(gate.mistakes(alone, table) for table in tables):
+            found.append(Mistake(str(gate.mistakes(alone, tables[0])[0]), "expectations", index))
+    file = find_file(root, "dq", mart.name)
+    return documents.report(found, *file).splitlines() if file else []
+
+
+def _type(postgres_type: str) -> ColumnType:
+    """A type that no pipeline could have is judged as text."""
+    try:
+        return ColumnType.parse(
+            re.sub(r"^real$", "float", re.sub(r"(?<=timestamp)\(\d\)", "", postgres_type))
+        )
+    except ValueError:
+        return ColumnType("text")
+
+
+def _table(name: str, types: dict[str, ColumnType]) -> Table:
+    columns = {column: Column.model_construct(type=kind) for column, kind in types.items()}  # type: ignore[call-arg]
+    return Table.model_construct(name=name, mode="replace", columns=columns)
+
+
+def _name(table: Table) -> sql.Identifier:
+    return sql.Identifier(table.schema_name, table.table_name)
+
+
+def _read(session: Session, table: Table, column: str) -> pa.ChunkedArray:
+    kind = arrow_type(table.columns[column].type)
+    value = sql.SQL("{}::text" if kind == pa.string() else "{}").format(sql.Identifier(column))
+    chunks: list[Any] = []
+    with session.cursor("draft") as cursor:
+        # Each column must come in the same order.
+        cursor.execute(sql.SQL("SELECT {} FROM {} ORDER BY ctid").format(value, _name(table)))
+        while rows := cursor.fetchmany(_ROWS_AT_A_TIME):
+            chunks.append(pa.array([one for (one,) in rows], kind))
+    return pa.chunked_array(chunks, kind)

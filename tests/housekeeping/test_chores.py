@@ -1,0 +1,152 @@
+"""Real batches in versioned buckets. A limit in the future stands in for waiting until they are old."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tidegate.housekeeping.chores import Chores
+from tidegate.housekeeping.objects import superseded
+from tidegate.housekeeping.versions import Version
+from tidegate.stores.connections import read_connection
+from tidegate.stores.lake import Lake
+from tidegate.stores.warehouse import Warehouse
+
+EARLIER, LATER = (datetime.now(UTC) + timedelta(days=days) for days in (-1, 1))
+
+
+@pytest.fixture
+def chores(project):
+    lake = Lake(read_connection("lake"))
+    for name in ("raw", "staged", "reports", "logs"):
+        lake.client.put_bucket_versioning(
+            Bucket=lake.name(name), VersioningConfiguration={"Status": "Enabled"}
+        )
+    return Chores(project.root, Warehouse(read_connection("warehouse")), lake, lake)
+
+
+def stored(chores, bucket):
+    """The key of every version and marker."""
+    listed = chores.lake.client.list_object_versions(Bucket=chores.lake.name(bucket))
+    return sorted(one["Key"] for kind in ("Versions", "DeleteMarkers") for one in listed.get(kind, []))
+
+
+def batches(chores, bucket):
+    return {key.split("/")[1] for key in stored(chores, bucket) if key.startswith("items/")}
+
+
+def load(project, api, batch, records, code=0):
+    api.serve(records)
+    project.stages("extract transform" if code else "extract transform validate load", batch, code=code)
+
+
+def test_only_finished_batches_lose_their_files_and_the_others_can_still_be_loaded(chores, project, api):
+    project.pipeline({"n": "numeric"}, mode="append")
+    load(project, api, "loaded", [{"id": 1, "n": 0.1}])
+    load(project, api, "replaying", [{"id": 2, "n": 2, "m": 3}])
+    api.serve([{"id": 3}])
+    project.stages("extract transform validate", "waiting")
+    project.pipeline({"n": "numeric", "m": "integer"}, mode="append")
+    project.stages("transform", "replaying", "--again")
+    project.stages("validate", "replaying")
+    chores.lake.put("reports", "_alerts/ledger.json", b"{}")
+    chores.lake.put("reports", "sales/b1/report.html", b"")
+    project.write("dags/sales.sql", "/* inputs: shop.items */ SELECT 1")
+
+    assert chores.staged(EARLIER) == chores.reports(EARLIER) == {"versions": 0, "bytes": 0}
+    assert chores.staged(LATER)["bytes"] > 0
+    chores.reports(LATER)
+
+    assert batches(chores, "staged") == batches(chores, "reports") == {"replaying", "waiting"}
+    assert [key for key in stored(chores, "reports") if "items" not in key] == ["_alerts/ledger.json"]
+    project.stages("load", "waiting")
+    project.stages("load", "replaying", "--again")
+    project.replay("loaded")
+    assert project.rows("id, m") == [(1, None), (2, 3), (3, None)]
+
+
+def test_raw_pages_go_only_where_a_pipeline_says_so_and_nothing_needs_them(chores, project, api):
+    project.pipeline({"n": "integer"}, max_rejected=1)
+    load(project, api, "plain", [{"id": 1}])
+    load(project, api, "with-a-reject", [{"id": 1}, {"id": 2, "n": "n/a"}])
+    load(project, api, "failed", [{"id": 3, "n": "x"}, {"id": 4, "n": "x"}], code=65)
+    project.stages("extract", "unfinished")
+    load(project, api, "last", [{"id": 5}])
+    file = project.root / "pipelines/items.yml"
+    text = file.read_text()
+
+    for setting in ("", "keep_raw: 1d"):
+        file.write_text(f"{text}\n{setting}")
+        assert chores.raw()["versions"] == 0
+    file.write_text(f"{text}\nkeep_raw: 0.001s")
+    chores.raw()
+
+    assert batches(chores, "raw") == {"with-a-reject", "failed", "unfinished", "last"}
+
+
+def test_a_reject_goes_only_once_its_key_was_published_from_a_later_read(chores, project, api):
+    project.pipeline({"n": "integer"}, max_rejected=9)
+    load(project, api, "a", [{"id": 1, "n": 1}])
+    load(project, api, "b", [{"id": id_, "n": "n/a"} for id_ in (1, 2, 3, None)])
+    load(project, api, "c", [{"id": 2, "n": 2}])
+
+    assert chores.rejects(EARLIER) == {"rows": 0}
+    assert chores.rejects(LATER) == {"rows": 1}
+    assert project.sql("SELECT key ->> 'id' FROM tidegate.rejects ORDER BY 1") == [("1",), ("3",), (None,)]
+
+
+@pytest.mark.parametrize(("mode", "left"), [("replace", ["b"]), ("append", ["a", "b"])])
+def test_with_no_key_a_reject_goes_only_once_the_table_was_replaced(chores, project, api, mode, left):
+    project.pipeline(key=[], mode=mode, max_rejected=9)
+    for batch in "ab":
+        load(project, api, batch, [{"id": 1}, {"id": "x"}])
+
+    chores.rejects(LATER)
+
+    assert project.sql("SELECT array_agg(batch ORDER BY batch) FROM tidegate.rejects") == [(left,)]
+
+
+def test_old_versions_go_but_no_current_object_and_no_copy_of_a_raw_page(chores):
+    for content in (b"1", b"2", b"3"):
+        chores.lake.put("reports", "_alerts/ledger.json", content)
+    for key in ("items/a/checkpoint.json", "items/a/pages-00000-ab.zst"):
+        chores.lake.put("raw", key, b"x")
+        chores.lake.delete("raw", key)
+
+    assert chores.old_versions(EARLIER)["versions"] == 0
+    assert chores.old_versions(LATER) == {"versions": 4, "bytes": 3}
+    assert chores.lake.get("reports", "_alerts/ledger.json") == b"3"
+    assert stored(chores, "raw") == ["items/a/pages-00000-ab.zst"] * 2
+
+
+def test_a_version_is_old_from_when_it_was_replaced_not_from_when_it_was_written():
+    first = Version("k", "1", EARLIER - timedelta(days=400), 1, is_latest=False, is_marker=False)
+    second = Version("k", "2", LATER, 1, is_latest=True, is_marker=False)
+
+    assert list(superseded([[first, second]], EARLIER)) == []
+
+
+def test_logs_go_with_all_their_versions_across_pages_of_the_listing(chores):
+    for number in range(7):
+        chores.lake.put("logs", f"dag_id=a/{number // 3}.log", b"x")
+    chores.lake.client.meta.events.register(
+        "provide-client-params.s3.ListObjectVersions", lambda params, **_: params.update(MaxKeys=2)
+    )
+
+    assert chores.task_logs(EARLIER)["versions"] == 0
+    assert chores.task_logs(LATER) == {"versions": 7, "bytes": 7}
+    assert stored(chores, "logs") == []
+
+
+def test_each_databases_newest_backup_stays_however_old(chores):
+    assert chores.backups(LATER)["versions"] == 0, "there is no bucket yet"
+    lake = chores.lake
+    lake.client.create_bucket(Bucket=lake.name("backups"))
+    kept = ["20250102T000000Z/warehouse.dump", "20250103T000000Z/airflow.dump", "notes.txt"]
+    for key in ["20250101T000000Z/warehouse.dump", "20250102T000000Z/airflow.dump", *kept]:
+        lake.put("backups", key, b"dump")
+    lake.put("backups", empty := "20250103T000000Z/warehouse.dump", b"")
+
+    assert chores.backups(datetime(2025, 1, 1, 12, tzinfo=UTC))["versions"] == 1
+    chores.backups(LATER)
+
+    assert stored(chores, "backups") == sorted([*kept, empty])

@@ -1,0 +1,247 @@
+"""Marts under real Airflow and Postgres, as a role that may read the inputs and create no schema."""
+
+import shutil
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from airflow.models.asset import AssetDagRunQueue
+from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
+from airflow.sdk import Asset
+from airflow.utils.session import create_session
+from sqlalchemy import select
+
+from tests.alerts.on_call import headlines
+from tests.orchestration.kubernetes_api import arguments, exited
+from tests.orchestration.projects import REPOSITORY, add_pipeline
+from tests.orchestration.runs import asset_events, parse, run_task, summary, tries, trigger
+from tidegate.alerts.kinds import kind_of
+from tidegate.sandbox.postgres import connect
+from tidegate.sandbox.process import free_port
+
+SHOP = """
+CREATE SCHEMA shop;
+CREATE TABLE shop.orders (
+    id bigint, customer_id bigint, status text, amount numeric(18,2), currency text, placed_at timestamptz
+);
+CREATE TABLE shop.customers (id bigint, name text);
+INSERT INTO shop.customers VALUES (1, 'Ada'), (2, 'Björn'), (3, 'Chloé'), (4, 'Dev');
+INSERT INTO shop.orders VALUES
+    (1, 1, 'paid', 10.10, 'EUR', '2026-01-01 00:00Z'),
+    (2, 1, 'paid', 20.20, 'EUR', '2026-01-15 12:00Z'),
+    (3, 2, 'paid', 30.30, 'EUR', '2026-01-20 12:00Z'),
+    (4, 3, 'paid', 5.00, 'EUR', '2026-02-01 00:30+01'),
+    (5, 4, 'refunded', 900.00, 'EUR', '2026-01-21 12:00Z'),
+    (6, 9, NULL, 40.00, 'EUR', '2026-01-22 12:00Z'),
+    (7, 4, 'paid', 7.00, 'EUR', '2026-02-01 00:00Z'),
+    (8, 4, 'paid', 8.00, 'USD', '2026-02-02 00:00Z');
+"""
+ROLE = """
+DO $$ BEGIN CREATE ROLE builder LOGIN PASSWORD 'builder'; EXCEPTION WHEN duplicate_object THEN END $$;
+ALTER ROLE builder SET timezone = 'Asia/Tokyo';
+GRANT pg_read_all_data TO builder;
+CREATE SCHEMA marts AUTHORIZATION builder;
+CREATE SCHEMA tidegate AUTHORIZATION builder;
+"""
+AMOUNTS = "SELECT id, amount FROM shop.orders WHERE id < 3"
+
+
+@pytest.fixture
+def mart(airflow_project, project, inbox, commands_in_process):
+    """Writes a mart, and gives its DAG."""
+    project.sql(SHOP + ROLE)
+    project.connect_to("warehouse", project.stores["warehouse"] | {"login": "builder", "password": "builder"})
+    for name in ("orders", "customers"):
+        add_pipeline(airflow_project, name)
+
+    def build(query, suite=None, header="inputs: [shop.orders, shop.customers]"):
+        (airflow_project / "dags/sales.sql").write_text(f"/*\n{header}\n*/\n{query}")
+        if suite:
+            (airflow_project / "dq/sales.yml").write_text(f"expectations: [{suite}]")
+        return parse(airflow_project).dags["sales"]
+
+    return build
+
+
+def run(dag, **conf):
+    return dag.test(logical_date=None, run_conf=conf)
+
+
+def task_states(run):
+    return {task.task_id: task.state for task in run.get_task_instances()}
+
+
+def queued():
+    with create_session() as session:
+        return sorted(session.scalars(select(AssetDagRunQueue.target_dag_id)))
+
+
+def at_least(least, severity="critical"):
+    kwargs = f"{{column: amount, min_value: {least}}}"
+    return f"{{type: expect_column_values_to_be_between, kwargs: {kwargs}, severity: {severity}}}"
+
+
+def test_the_shipped_mart_and_its_export_give_the_answers_worked_out_on_paper(mart, airflow_project, project):
+    for path in ("dags/monthly_revenue.sql", "dq/monthly_revenue.yml", "dags/revenue_export.py"):
+        shutil.copy(REPOSITORY / path, airflow_project / path)
+    shutil.copytree(REPOSITORY / "dags/templates", airflow_project / "dags/templates")
+    dags = parse(airflow_project).dags
+
+    assert run(dags["monthly_revenue"]).state == "success"
+
+    def top(*customers):
+        return [dict(zip(("id", "name", "revenue"), one, strict=True)) for one in customers]
+
+    # January in UTC: 10.10 + 20.20 + 30.30 + 5.00 + 40.00. Customer 9 has not loaded, and 1 and 2 are level.
+    best = top((9, None, 40), (1, "Ada", 30.3), (2, "Björn", 30.3))
+    assert project.sql("SELECT * FROM marts.monthly_revenue ORDER BY 1, 2") == [
+        (date(2026, 1, 1), "EUR", 5, 4, Decimal("105.60"), best),
+        (date(2026, 2, 1), "EUR", 1, 1, Decimal("7.00"), top((4, "Dev", 7))),
+        (date(2026, 2, 1), "USD", 1, 1, Decimal("8.00"), top((4, "Dev", 8))),
+    ]
+    [(asset, extra)] = asset_events()
+    assert (asset, extra["loaded"]) == ("marts.monthly_revenue", 3)
+    assert queued() == ["revenue_export"]
+    assert f"monthly_revenue/{extra['batch']}/report.html" in project.objects("reports")
+
+    assert run(dags["revenue_export"], months=1).state == "success"
+    assert project.objects("reports")["_exports/revenue-2026-02.csv"] == (
+        b"month,currency,orders,customers,revenue\n2026-02-01,EUR,1,1,7.00\n2026-02-01,USD,1,1,8.00\n"
+    )
+
+
+def test_a_mart_is_a_sql_task_that_any_input_starts_and_its_query_is_no_template(mart, project):
+    dag = mart("SELECT '{{1,2},{3,4}}'::int[] AS grid, '5%; $$' AS note, now()::timetz::text AS at; -- end")
+
+    [task] = dag.tasks
+    assert isinstance(task, SQLExecuteQueryOperator)
+    assert (task.pool, task.outlets) == ("warehouse", [Asset("marts.sales")])
+    assert dag.timetable.asset_condition == Asset("shop.orders") | Asset("shop.customers")
+    assert run(dag).state == "success"
+    assert project.sql("SELECT grid, note, right(at, 3) FROM marts.sales") == [
+        ([[1, 2], [3, 4]], "5%; $$", "+00")
+    ]
+
+
+def test_a_rebuild_keeps_views_and_an_open_readers_rows_and_follows_the_querys_columns(mart, project):
+    run(mart("SELECT id, amount, status FROM shop.orders WHERE id = 1"))
+    project.sql("CREATE VIEW public.ids AS SELECT id FROM marts.sales")
+
+    with connect(project.stores["warehouse"]) as reader:
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM marts.sales")
+        assert run(mart("SELECT id, amount, status FROM shop.orders WHERE id = 2")).state == "success"
+        assert reader.execute("SELECT id FROM marts.sales").fetchall() == [(1,)]
+    run(mart("""SELECT 'x' AS "New one", amount::text, id FROM shop.orders WHERE id = 3"""))
+
+    assert project.sql("SELECT to_jsonb(sales) FROM marts.sales") == [
+        ({"id": 3, "amount": "30.30", "New one": "x"},)
+    ]
+    assert project.sql("SELECT * FROM public.ids") == [(3,)]
+    assert project.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'marts'") == [("sales",)]
+
+
+def test_a_query_that_fails_is_not_retried_alerts_with_its_cause_and_leaves_the_table(mart, project, inbox):
+    run(mart(AMOUNTS))
+    causes = {
+        "SELECT id,\n  amont FROM shop.orders": 'dags/sales.sql:5: column "amont" does not exist.',
+        "SELECT 1 / (id - 8) FROM shop.orders": "dags/sales.sql: division by zero.",
+        "SELECT 1 AS id; DELETE FROM marts.sales": "dags/sales.sql: it has more than one statement.",
+    }
+    for query, cause in causes.items():
+        failed = run(mart(query))
+        assert (failed.state, tries(failed, "build")) == ("failed", 1)
+        assert summary(failed, "build")["error"].startswith(cause)
+
+    assert all("amont" in message["text"] for message in inbox.messages)
+    assert headlines(inbox) == ["[FAILED] sales: the run failed"]
+    assert project.sql("SELECT count(*) FROM marts.sales") == [(2,)]
+    assert len(asset_events()) == 1
+    run(mart(AMOUNTS))
+    assert headlines(inbox) == ["[RECOVERED] sales: back to normal"]
+
+
+def test_a_warehouse_that_is_down_is_retried(mart, project):
+    dag = mart(AMOUNTS, header="inputs: shop.orders\nretries: 1")
+    project.connect_to("warehouse", project.stores["warehouse"] | {"port": free_port()})
+
+    failed = run(dag)
+
+    assert tries(failed, "build") == 2
+    assert kind_of(summary(failed, "build")["error"]) == "warehouse"
+
+
+def test_only_a_mart_that_was_never_built_waits_for_a_missing_input(mart, project, inbox):
+    dag = mart("SELECT name FROM shop.customers")
+    project.sql("ALTER TABLE shop.customers RENAME TO away")
+    assert task_states(run(dag)) == {"build": "skipped"}
+    assert (headlines(inbox), asset_events()) == ([], [])
+
+    project.sql("ALTER TABLE shop.away RENAME TO customers")
+    assert run(dag).state == "success"
+    project.sql("DROP TABLE shop.customers")
+    assert run(dag).state == "failed"
+
+
+def test_the_suite_stops_bad_rows_before_they_are_published_and_warns_of_doubtful_ones(mart, project, inbox):
+    run(mart(AMOUNTS, at_least(15, "warning")))
+    assert headlines(inbox) == ["[WARNING] sales: loaded, with warnings"]
+
+    project.sql("UPDATE shop.orders SET amount = -0.01 WHERE id = 2")
+    failed = run(mart(AMOUNTS, at_least(0)))
+
+    assert task_states(failed) == {"build": "success", "validate": "failed", "publish": "upstream_failed"}
+    assert all("amount=-0.01" in message["text"] for message in inbox.messages)
+    assert headlines(inbox) == ["[FAILED] sales: the run failed"]
+    assert project.sql("SELECT min(amount) FROM marts.sales") == [(Decimal("10.10"),)]
+    assert project.sql("SELECT min(amount) FROM marts._draft_sales") == [(Decimal("-0.01"),)]
+    assert len(asset_events()) == 1
+
+
+def test_a_run_never_publishes_the_rows_that_another_built(mart, project):
+    dag = mart(AMOUNTS, at_least(0))
+    first = trigger("sales")
+    assert [run_task(dag, first, task) for task in ("build", "validate")] == [None, None]
+    project.sql("UPDATE shop.orders SET amount = -1")
+    assert run(mart(AMOUNTS)).state == "failed"
+
+    assert "Clear the whole run" in str(run_task(dag, first, "publish"))
+    assert project.sql("SELECT to_regclass('marts.sales')") == [(None,)]
+
+
+def test_the_suite_judges_each_type_that_a_query_can_give(mart):
+    query = """SELECT 12345678901234567.89 AS amount, 0.5::real AS share, interval '1 day' AS span,
+        '2026-01-01 12:00Z'::timestamptz(3) AS at, 'ab'::varchar(5) AS code, NULL::date AS day"""
+    suite = """
+        {type: expect_column_values_to_be_between, kwargs: {column: amount, max_value: 12345678901234567.88}},
+        {type: expect_column_values_to_be_between, kwargs: {column: share, max_value: 0.5}},
+        {type: expect_column_values_to_be_between, kwargs: {column: at, min_value: "2026-01-01T12:30+01:00"}},
+        {type: expect_column_values_to_be_in_set, kwargs: {column: span, value_set: [1 day]}},
+        {type: expect_column_value_lengths_to_equal, kwargs: {column: code, value: 2}},
+        {type: expect_column_values_to_be_null, kwargs: {column: day}}"""
+
+    error = summary(run(mart(query, suite)), "validate")["error"]
+
+    assert error.count("expect_") == 1
+    assert "amount=12345678901234567.89" in error
+
+
+def test_in_a_cluster_the_suite_runs_in_a_pod(mart, cluster, project):
+    cluster.fate = lambda pod: exited(pod, warnings=[])
+
+    done = run(mart(AMOUNTS, at_least(0)))
+
+    [pod] = cluster.created
+    assert arguments(pod)[:4] == ["validate", "sales", "--batch", summary(done, "build")["batch"]]
+    assert project.sql("SELECT count(*) FROM marts.sales") == [(2,)]
+
+
+def test_a_broken_mart_is_an_import_error_and_a_mistake_for_check(mart, airflow_project, project):
+    mart(AMOUNTS, at_least(0))
+    project.tidegate("check")
+    (airflow_project / "dags/other.sql").write_text("SELECT 1")
+
+    bag = parse(airflow_project)
+
+    assert bag.dags.keys() == {"orders", "customers", "sales"}
+    assert "dags/other.sql:1" in bag.import_errors["pipeline_errors.py"]
+    assert "dags/other.sql:1" in project.tidegate("check", code=78).log
