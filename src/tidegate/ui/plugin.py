@@ -21,12 +21,17 @@ _ICON = (
 )
 
 
+def project_folder() -> Path:
+    beside_dags = Path(conf.get("core", "dags_folder")).parent
+    return Path(conf.get("tidegate", "project", fallback=str(beside_dags)))
+
+
 @cache
 def _app() -> "ASGIApp":
     from tidegate.ui.access import airflow_reader
     from tidegate.ui.app import create_app
 
-    return create_app(Path(conf.get("core", "dags_folder")).parent, AIRFLOW_PATH, airflow_reader)
+    return create_app(project_folder(), AIRFLOW_PATH, airflow_reader)
 
 
 async def _serve(scope: "Scope", receive: "Receive", send: "Send") -> None:
