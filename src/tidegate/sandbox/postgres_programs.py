@@ -1,8 +1,5 @@
 """Find the machine's Postgres programs, or install conda-forge's build inside the checkout."""
 
-import asyncio
-import fcntl
-import logging
 import os
 import pwd
 import re
@@ -13,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tidegate.errors import Temporary
+from tidegate.sandbox import conda
 
 OLDEST_VERSION = 15
 LAYOUTS = (
@@ -23,9 +20,6 @@ LAYOUTS = (
     "home/linuxbrew/.linuxbrew/opt/postgresql*/bin",
 )
 CONDA_SPEC = "postgresql >=15"
-CONDA_FOLDER = Path(".tidegate/conda").absolute()  # on import, before a test changes the current folder
-
-log = logging.getLogger(__name__)
 
 
 def account() -> dict[str, Any]:
@@ -62,49 +56,12 @@ def postgres_programs(version: int | None = None) -> Iterator[Path]:
         if found and found >= OLDEST_VERSION and version in (None, found):
             yield folder
             return
-    home = CONDA_FOLDER.resolve()
-    home.mkdir(parents=True, exist_ok=True)
-    prefix = home / "postgres"
-    # conda-meta is filled one package at a time, so it cannot tell a whole install from an interrupted one.
-    installed = home / "installed"
-    with (home / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # test workers all come here at once
-        if not installed.exists():
-            log.warning("Found no usable Postgres: installing conda-forge's in %s", home)
-            asyncio.run(_download(prefix, home))
-            installed.touch()
+    prefix = conda.installed("postgres", CONDA_SPEC)
     if not account():
         yield prefix / "bin"
         return
     # The account may be unable to enter the checkout, and conda's programs know their absolute path.
     with tempfile.TemporaryDirectory(prefix="tidegate-postgres-", dir="/tmp") as reachable:
         Path(reachable).chmod(0o755)
-        asyncio.run(_link_again(prefix, Path(reachable), home))
+        conda.link_again(prefix, Path(reachable))
         yield Path(reachable) / "bin"
-
-
-async def _download(prefix: Path, home: Path) -> None:
-    import rattler
-
-    try:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [CONDA_SPEC],
-            gateway=rattler.Gateway(cache_dir=home / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, cache_dir=home / "packages", show_progress=False)
-    except Exception as error:  # rattler's errors share no base class
-        raise Temporary(
-            f"Postgres could not be installed from conda-forge: {error}\n"
-            f"Check the network and try again, or install Postgres {OLDEST_VERSION} or later yourself."
-        ) from error
-
-
-async def _link_again(prefix: Path, target: Path, home: Path) -> None:
-    import rattler
-
-    records: list[rattler.RepoDataRecord] = [
-        rattler.PrefixRecord.from_path(path) for path in prefix.glob("conda-meta/*.json")
-    ]
-    await rattler.install(records, target, cache_dir=home / "packages", show_progress=False)
