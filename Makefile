@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo dev test lint docs kind-up kind-down e2e
+.PHONY: help install demo dev test lint lint-workflows hooks docs kind-up kind-down e2e
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -21,11 +21,18 @@ dev: $(INSTALLED) ## Keep the local stack up, with the Airflow UI
 test: $(INSTALLED) ## Run the tests that need no cluster
 	$(BIN)/pytest --ignore tests/e2e --numprocesses auto --maxprocesses 4
 
-lint: $(INSTALLED) ## Check style, types and the direction of imports
+lint: $(INSTALLED) lint-workflows ## Check style, types, the direction of imports and the workflows
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-workflows: $(INSTALLED) ## Check .github/ with actionlint and zizmor
+	$(BIN)/python -m tidegate.sandbox.actionlint
+	$(BIN)/zizmor --quiet --offline --strict-collection .github
+
+hooks: $(INSTALLED) ## Run the quick checks before each commit
+	$(BIN)/pre-commit install
 
 docs: $(INSTALLED) ## Write docs/reference.md from the models
 	$(BIN)/python -m tidegate.spec.reference > docs/reference.md

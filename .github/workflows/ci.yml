@@ -1,0 +1,118 @@
+name: CI
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+    # A promotion changes nothing in the images or on staging.
+    paths-ignore: [helm/environments/production/version]
+
+permissions: {}
+
+# Runs on main take turns and are never cut short, so staging has one deploy at a time.
+concurrency:
+  group: ci-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  lint:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+          fetch-depth: 0
+      - run: .github/production-version
+      - uses: ./.github/actions/tools
+      - run: make lint
+
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    strategy:
+      matrix:
+        python: ["3.11", "3.13"]
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/tools
+        with:
+          python: ${{ matrix.python }}
+      - run: make test
+
+  e2e:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/tools
+      - run: make kind-up
+      - run: make e2e
+      - name: Show the cluster's pods and events
+        if: failure()
+        run: kubectl --kubeconfig .tidegate/cluster/kubeconfig get pods,events --all-namespaces
+
+  plan:
+    # GitHub gives no secrets to a pull request from a fork or from Dependabot.
+    if: >-
+      contains(vars.DEPLOY_TO, 'staging')
+      && github.event_name == 'pull_request'
+      && github.event.pull_request.head.repo.full_name == github.repository
+      && github.event.pull_request.user.login != 'dependabot[bot]'
+    uses: ./.github/workflows/make.yml
+    with:
+      targets: plan
+      env: staging
+      environment: staging
+    permissions:
+      contents: read
+      id-token: write # to assume AWS_ROLE_ARN
+    secrets: inherit
+
+  images:
+    if: contains(vars.DEPLOY_TO, 'staging') && github.event_name == 'push'
+    needs: [lint, test, e2e]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    permissions:
+      contents: read
+      packages: write # to push to ghcr.io
+    env:
+      IMAGES: ${{ vars.REGISTRY || format('ghcr.io/{0}', github.repository) }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/tools
+      - uses: docker/setup-qemu-action@99012661954931238ded8c8b007157a8430204e1 # v4.4.0
+      - uses: docker/setup-buildx-action@f87e5991a6d7451dcb8d9637bfbc97413f497069 # v4.4.1
+      - name: Log in to the registry
+        env:
+          USERNAME: ${{ vars.REGISTRY_USERNAME || github.actor }}
+          # The run's own token goes to no registry but GitHub's.
+          PASSWORD: ${{ startsWith(env.IMAGES, 'ghcr.io/') && github.token || secrets.REGISTRY_PASSWORD }}
+        run: docker login "${IMAGES%%/*}" --username "$USERNAME" --password-stdin <<< "$PASSWORD"
+      - run: make push-images REGISTRY="${IMAGES,,}" TAG="$GITHUB_SHA"
+
+  staging:
+    needs: images
+    uses: ./.github/workflows/make.yml
+    with:
+      targets: deploy smoke
+      env: staging
+      environment: staging
+      commit: ${{ github.sha }}
+    permissions:
+      contents: read
+      id-token: write # to assume AWS_ROLE_ARN
+    secrets: inherit

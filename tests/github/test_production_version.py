@@ -1,0 +1,73 @@
+"""The script that says which commit production runs, in a real repository."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.manual import ROOT
+
+FILE = "helm/environments/production/version"
+
+
+class Repository:
+    def __init__(self, root):
+        self.root = root
+        (root / FILE).parent.mkdir(parents=True)
+        self.git("init", "--initial-branch=main")
+        self.first = self.merge("none\n")
+
+    def run(self, *command, **variables):
+        env = {"PATH": os.environ["PATH"], **variables}
+        return subprocess.run(command, cwd=self.root, env=env, capture_output=True, text=True)
+
+    def git(self, *words):
+        done = self.run("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *words)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def propose(self, text):
+        (self.root / FILE).write_text(text)
+        self.git("add", FILE)
+        self.git("commit", "--allow-empty", "--message=Promote")
+        return self.git("rev-parse", "HEAD")
+
+    def merge(self, text):
+        commit = self.propose(text)
+        self.git("update-ref", "refs/remotes/origin/main", commit)
+        return commit
+
+    def version(self, event="push"):
+        return self.run(ROOT / ".github/production-version", GITHUB_EVENT_NAME=event)
+
+
+@pytest.fixture
+def repository(tmp_path):
+    return Repository(tmp_path)
+
+
+def test_before_the_first_promotion_there_is_no_version(repository):
+    done = repository.version()
+    assert (done.returncode, done.stdout) == (0, "commit=\n")
+
+
+@pytest.mark.parametrize("form", ["{}", "{}\n", " {} \r\n\r\n", "\ufeff{}\r\n"])
+def test_a_commit_of_main_is_taken_however_the_editor_saved_it(repository, form):
+    repository.merge(form.format(repository.first))
+    assert repository.version().stdout == f"commit={repository.first}\n"
+
+
+def test_an_old_run_that_is_run_again_gets_the_version_that_main_names_now(repository):
+    old = repository.merge(repository.first)
+    repository.merge(old)
+    repository.git("checkout", old)
+    assert repository.version().stdout == f"commit={old}\n"
+
+
+@pytest.mark.parametrize("text", ["", "main", "{first:.12}", "{first}\n{first}", "{unmerged}", ".*"])
+def test_a_pull_request_that_names_anything_else_is_refused(repository, text):
+    unmerged = repository.propose("none")
+    repository.propose(text.format(first=repository.first, unmerged=unmerged))
+    done = repository.version("pull_request")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "is not the whole hash of a commit on main" in done.stderr

@@ -1,0 +1,130 @@
+"""What the workflows promise, as far as it can be seen without GitHub."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from tests.github.workflows import JOBS, STEPS, WORKFLOWS, evaluate, started
+from tests.manual import ROOT, spans
+
+CHECKS = ["lint", "test", "e2e"]
+SET_UP = {"vars.DEPLOY_TO": "staging production", "github.repository": "acme/data"}
+PUSH = {"github.event_name": "push"}
+PULL = {"github.event_name": "pull_request", "github.event.pull_request.head.repo.full_name": "acme/data"}
+PROMOTED = {"needs.version.outputs.commit": "abc"}
+CALLS = {name: job["with"] for name, job in JOBS.items() if "uses" in job}
+[MAKE] = [step for step in JOBS["make.make"]["steps"] if "TARGETS" in step.get("env", {})]
+
+
+@pytest.mark.parametrize("event", [PUSH, PULL])
+def test_with_nothing_set_up_only_the_checks_run_and_they_need_no_secret(event):
+    fork = event | {"github.repository": "acme/data"}
+    assert [started(name, fork) for name in ("ci", "production", "drift")] == [CHECKS, [], []]
+    assert "secrets" not in json.dumps([JOBS[f"ci.{name}"] for name in CHECKS])
+
+
+def test_a_pull_request_gets_the_plan_and_deploys_nothing():
+    assert started("ci", SET_UP | PULL) == [*CHECKS, "plan"]
+    assert CALLS["ci.plan"] == {"targets": "plan", "env": "staging", "environment": "staging"}
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("head.repo.full_name", "someone/data"), ("user.login", "dependabot[bot]")]
+)
+def test_a_pull_request_that_gets_no_secrets_skips_the_plan(key, value):
+    assert started("ci", SET_UP | PULL | {f"github.event.pull_request.{key}": value}) == CHECKS
+
+
+def test_main_reaches_staging_only_through_every_check():
+    assert started("ci", SET_UP | PUSH) == [*CHECKS, "images", "staging"]
+    for check in CHECKS:
+        assert started("ci", SET_UP | PUSH, failing=check) == CHECKS
+
+
+def test_production_gets_the_named_version_after_its_plan_and_only_the_deploy_awaits_approval():
+    assert started("production", SET_UP) == ["version"]
+    assert started("production", SET_UP | PROMOTED) == ["version", "plan", "deploy"]
+    assert started("production", SET_UP | PROMOTED, failing="plan") == ["version", "plan"]
+    calls = [call for call in CALLS.values() if call["env"] == "production"]
+    assert {evaluate(call["commit"], PROMOTED) for call in calls} == {"abc"}
+    assert {call["targets"]: call["environment"] for call in calls} == {
+        "plan": "production-plan",
+        "drift": "production-plan",
+        "deploy smoke": "production",
+    }
+    assert JOBS["make.make"]["steps"][0]["with"]["ref"] == "${{ inputs.commit }}"
+
+
+def test_no_code_from_a_pull_request_meets_the_secrets_of_production():
+    triggers = {name: set(workflow["on"]) for name, workflow in WORKFLOWS.items()}
+    for name, call in CALLS.items():
+        if call["environment"] != "staging":
+            assert triggers[name.partition(".")[0]] <= {"push", "schedule", "workflow_dispatch"}
+
+
+def test_drift_is_reported_only_when_a_check_fails():
+    checks = ["staging", "version", "production"]
+    assert "schedule" in WORKFLOWS["drift"]["on"]
+    assert started("drift", SET_UP | PROMOTED) == checks
+    for check in checks:
+        assert "report" in started("drift", SET_UP | PROMOTED, failing=check)
+
+
+def test_each_environment_has_one_deploy_at_a_time_which_is_never_cancelled():
+    deploys = {name: call["env"] for name, call in CALLS.items() if "deploy" in call["targets"]}
+    assert deploys == {"ci.staging": "staging", "production.deploy": "production"}
+    assert WORKFLOWS["production"]["concurrency"] == {"group": "production", "cancel-in-progress": False}
+    ci = WORKFLOWS["ci"]
+    assert (ci["concurrency"]["group"], ci["on"]["push"]["branches"]) == ("ci-${{ github.ref }}", ["main"])
+    assert not evaluate(ci["concurrency"]["cancel-in-progress"], PUSH)
+
+
+def test_only_these_jobs_may_write_anything():
+    assert [name for name, workflow in WORKFLOWS.items() if workflow["permissions"] != {}] == []
+    writers = {
+        (name, scope)
+        for name, job in JOBS.items()
+        for scope, level in job["permissions"].items()
+        if level != "read"
+    }
+    cloud = {(name, "id-token") for name in [*CALLS, "make.make"]}
+    assert writers == {("ci.images", "packages"), ("drift.report", "issues"), *cloud}
+
+
+def test_nothing_is_uploaded_since_a_plan_or_a_state_would_hold_passwords():
+    assert [step for step in STEPS if re.search("upload|cache", step.get("uses", ""))] == []
+    assert [step for step in STEPS if re.search(r"\b(terraform|helm)\b", step.get("run", ""))] == []
+
+
+def test_each_secret_and_variable_is_documented_and_each_of_a_deploy_is_passed():
+    used = set(re.findall(r"\b(?:secrets|vars)\.(\w+)", json.dumps(WORKFLOWS)))
+    assert "KUBECONFIG" in used
+    assert used <= set(spans(ROOT / "docs/gitops.md"))
+    needed = set(re.findall(r"(?m)^\| `(TF_VAR_\w+)`", (ROOT / "docs/production.md").read_text()))
+    assert needed == {name for name in MAKE["env"] if name.startswith("TF_VAR_")}
+
+
+def test_the_images_are_deployed_from_where_they_were_pushed():
+    assert MAKE["env"]["IMAGES"] == JOBS["ci.images"]["env"]["IMAGES"]
+    assert CALLS["ci.staging"]["commit"] == "${{ github.sha }}"
+
+
+@pytest.mark.parametrize(
+    ("targets", "commit", "said", "is_green"),
+    [
+        ("deploy smoke", "abc", "deploy staging ghcr.io/acme/data abc\nsmoke", True),
+        ("deploy", "", "deploy staging ghcr.io/acme/data default", True),
+        ("broken smoke", "abc", "make: *** [Makefile:5: broken] Error 1", False),
+    ],
+)
+def test_make_gets_the_version_and_its_failure_fails_the_job(tmp_path, targets, commit, said, is_green):
+    rules = ["deploy: ; @echo deploy $(ENV) $(REGISTRY) $(TAG)", "smoke: ; @echo smoke", "broken: ; @false"]
+    (tmp_path / "Makefile").write_text("\n".join(["TAG ?= default", "", *rules]))
+    given = {"TARGETS": targets, "TARGET_ENV": "staging", "COMMIT": commit, "IMAGES": "ghcr.io/Acme/Data"}
+    assert (MAKE["shell"], set(given) - set(MAKE["env"])) == ("bash", set())
+    env = given | {"PATH": os.environ["PATH"], "RUNNER_TEMP": str(tmp_path)}
+    done = subprocess.run(["bash", "-eo", "pipefail", "-c", MAKE["run"]], cwd=tmp_path, env=env)
+    assert ((tmp_path / "output").read_text().strip(), done.returncode == 0) == (said, is_green)
