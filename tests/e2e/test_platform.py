@@ -18,7 +18,7 @@ def test_every_part_of_airflow_is_healthy(airflow):
 def test_every_pipeline_file_is_a_dag(cluster, airflow):
     names = set(pipeline_names(cluster.root))
 
-    assert "orders" in names
+    assert names
     wait_for("the DAGs", lambda: names <= {dag["dag_id"] for dag in airflow.get("/dags")["dags"]}, 120)
     assert airflow.get("/importErrors")["import_errors"] == []
 

@@ -20,7 +20,6 @@ def test_each_shipped_pipeline_has_a_dag():
     bag = parse(REPOSITORY)
 
     assert bag.import_errors == {}
-    assert {"orders", "customers", "earthquakes"} <= bag.dags.keys()
     files = [*REPOSITORY.glob("pipelines/*.yml"), *REPOSITORY.glob("dags/*.sql")]
     assert bag.dags.keys() == {file.stem for file in files} | {"housekeeping", "revenue_export"}
 
@@ -89,12 +88,13 @@ def test_the_docs_page_shows_the_files_text_as_text(project):
     assert {" <b>", " shop.orders", "numeric(18,2)"} <= {token.content for line in tokens for token in line}
 
 
-def test_parsing_imports_no_data_library(cluster):
+def test_parsing_imports_no_data_library(cluster, project):
+    add_pipeline(project, "orders")
     script = """
 import runpy, sys
 print(*runpy.run_path("dags/pipelines.py")["dag_orders"].task_ids)
 print(*sorted({"great_expectations", "kubernetes", "pandas", "pyarrow"} & sys.modules.keys()))
 """
-    done = subprocess.run([sys.executable, "-c", script], cwd=REPOSITORY, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", script], cwd=project, capture_output=True, text=True)
 
     assert done.stdout.splitlines()[-2:] == [" ".join(STAGES), "kubernetes"], done.stderr
