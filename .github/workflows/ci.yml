@@ -88,7 +88,8 @@ jobs:
       contents: read
       packages: write # to push to ghcr.io
     env:
-      IMAGES: ${{ vars.REGISTRY || format('ghcr.io/{0}', github.repository) }}
+      TAG: ${{ github.sha }}
+      REGISTRY: ${{ vars.REGISTRY || format('ghcr.io/{0}', github.repository) }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -100,9 +101,14 @@ jobs:
         env:
           USERNAME: ${{ vars.REGISTRY_USERNAME || github.actor }}
           # The run's own token goes to no registry but GitHub's.
-          PASSWORD: ${{ startsWith(env.IMAGES, 'ghcr.io/') && github.token || secrets.REGISTRY_PASSWORD }}
-        run: docker login "${IMAGES%%/*}" --username "$USERNAME" --password-stdin <<< "$PASSWORD"
-      - run: make push-images REGISTRY="${IMAGES,,}" TAG="$GITHUB_SHA"
+          PASSWORD: ${{ startsWith(env.REGISTRY, 'ghcr.io/') && github.token || secrets.REGISTRY_PASSWORD }}
+        run: docker login "${REGISTRY%%/*}" --username "$USERNAME" --password-stdin <<< "$PASSWORD"
+      # A run that is run again must not replace images that production may already name.
+      - name: make push-images
+        run: |
+          pushed() { docker buildx imagetools inspect "${REGISTRY,,}/tidegate-$1:$TAG" > /dev/null; }
+          if pushed etl && pushed airflow; then exit; fi
+          make push-images
 
   staging:
     needs: images

@@ -56,9 +56,9 @@ jobs:
         shell: bash # with pipefail, so that tee hides no failure
         env:
           TARGETS: ${{ inputs.targets }}
-          TARGET_ENV: ${{ inputs.env }}
-          COMMIT: ${{ inputs.commit }}
-          IMAGES: ${{ vars.REGISTRY || format('ghcr.io/{0}', github.repository) }}
+          ENV: ${{ inputs.env }}
+          TAG: ${{ inputs.commit }}
+          REGISTRY: ${{ vars.REGISTRY || format('ghcr.io/{0}', github.repository) }}
           KUBECONFIG: ${{ runner.temp }}/kubeconfig
           AWS_ACCESS_KEY_ID: ${{ env.AWS_ACCESS_KEY_ID || secrets.AWS_ACCESS_KEY_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ env.AWS_SECRET_ACCESS_KEY || secrets.AWS_SECRET_ACCESS_KEY }}
@@ -69,7 +69,7 @@ jobs:
           TF_VAR_heartbeat_url: ${{ secrets.TF_VAR_HEARTBEAT_URL }}
         run: |
           read -ra targets <<< "$TARGETS"
-          make "${targets[@]}" ENV="$TARGET_ENV" REGISTRY="${IMAGES,,}" ${COMMIT:+"TAG=$COMMIT"} 2>&1 | tee "$RUNNER_TEMP/output"
+          make "${targets[@]}" 2>&1 | tee "$RUNNER_TEMP/output"
       - name: Show the output on the run's page
         if: ${{ !cancelled() }}
         env:

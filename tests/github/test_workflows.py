@@ -4,11 +4,13 @@ import json
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 
 from tests.github.workflows import JOBS, STEPS, WORKFLOWS, evaluate, started
 from tests.manual import ROOT, spans
+from tidegate.cluster.images import IMAGES, image_name
 
 CHECKS = ["lint", "test", "e2e"]
 SET_UP = {"vars.DEPLOY_TO": "staging production", "github.repository": "acme/data"}
@@ -108,23 +110,39 @@ def test_each_secret_and_variable_is_documented_and_each_of_a_deploy_is_passed()
 
 
 def test_the_images_are_deployed_from_where_they_were_pushed():
-    assert MAKE["env"]["IMAGES"] == JOBS["ci.images"]["env"]["IMAGES"]
-    assert CALLS["ci.staging"]["commit"] == "${{ github.sha }}"
+    assert JOBS["ci.images"]["env"] == {
+        "REGISTRY": MAKE["env"]["REGISTRY"],
+        "TAG": CALLS["ci.staging"]["commit"],
+    }
+    assert (MAKE["env"]["ENV"], MAKE["env"]["TAG"]) == ("${{ inputs.env }}", "${{ inputs.commit }}")
 
 
+def run_step(step, folder, **variables):
+    """As GitHub runs it, on a Makefile whose targets say their names. Only a named shell has pipefail."""
+    (folder / "Makefile").write_text("broken: ; @false\ndeploy smoke push-images: ; @echo $@")
+    options = ["-e", "-o", "pipefail"] if step.get("shell") == "bash" else ["-e"]
+    env = variables | {"PATH": f"{folder}:{os.environ['PATH']}", "RUNNER_TEMP": str(folder)}
+    done = subprocess.run(
+        ["bash", *options, "-c", step["run"]], cwd=folder, env=env, capture_output=True, text=True
+    )
+    return done.returncode, done.stdout
+
+
+def test_targets_are_made_in_order_and_a_failure_ends_and_fails_the_job(tmp_path):
+    assert run_step(MAKE, tmp_path, TARGETS="deploy smoke") == (0, "deploy\nsmoke\n")
+    code, output = run_step(MAKE, tmp_path, TARGETS="broken smoke")
+    assert (code, "smoke" in output) == (2, False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the step needs bash 4, as on the runners")
 @pytest.mark.parametrize(
-    ("targets", "commit", "said", "is_green"),
-    [
-        ("deploy smoke", "abc", "deploy staging ghcr.io/acme/data abc\nsmoke", True),
-        ("deploy", "", "deploy staging ghcr.io/acme/data default", True),
-        ("broken smoke", "abc", "make: *** [Makefile:5: broken] Error 1", False),
-    ],
+    ("present", "said"), [((), "push-images\n"), (IMAGES[:1], "push-images\n"), (IMAGES, "")]
 )
-def test_make_gets_the_version_and_its_failure_fails_the_job(tmp_path, targets, commit, said, is_green):
-    rules = ["deploy: ; @echo deploy $(ENV) $(REGISTRY) $(TAG)", "smoke: ; @echo smoke", "broken: ; @false"]
-    (tmp_path / "Makefile").write_text("\n".join(["TAG ?= default", "", *rules]))
-    given = {"TARGETS": targets, "TARGET_ENV": "staging", "COMMIT": commit, "IMAGES": "ghcr.io/Acme/Data"}
-    assert (MAKE["shell"], set(given) - set(MAKE["env"])) == ("bash", set())
-    env = given | {"PATH": os.environ["PATH"], "RUNNER_TEMP": str(tmp_path)}
-    done = subprocess.run(["bash", "-eo", "pipefail", "-c", MAKE["run"]], cwd=tmp_path, env=env)
-    assert ((tmp_path / "output").read_text().strip(), done.returncode == 0) == (said, is_green)
+def test_a_commit_whose_images_exist_is_not_built_again(tmp_path, present, said):
+    (tmp_path / "tags").write_text(
+        "\n".join(f"ghcr.io/acme/data/{image_name(each, 'abc')}" for each in present)
+    )
+    (tmp_path / "docker").write_text('#!/bin/sh\ngrep -qxF "$4" tags')
+    (tmp_path / "docker").chmod(0o755)
+    step = JOBS["ci.images"]["steps"][-1]
+    assert run_step(step, tmp_path, REGISTRY="ghcr.io/Acme/Data", TAG="abc") == (0, said)
