@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.fake_api import page_of
+from tests.manual import blocks
 from tidegate.sandbox.shop import Shop, running_shop
 
 CHECKOUT = Path(__file__).parents[2]
@@ -115,3 +117,13 @@ def test_a_frozen_shop_gives_a_run_nothing_new(shipped):
         shipped.connect_to("shop_api", shop.connection)
         shop.set_faults(frozen=True)
         assert [shipped.run(name="orders")["status"] for _ in range(2)] == ["loaded", "empty"]
+
+
+def test_the_documented_commands_remove_every_sample_and_leave_a_sound_project(project):
+    for folder in ("dags", "dq", "pipelines", "tests"):
+        shutil.copytree(CHECKOUT / folder, project.root / folder)
+    project.pipeline()
+    [script] = [each for each in blocks(CHECKOUT / "docs/adopting.md", "sh") if "git rm" in each]
+    subprocess.run(["bash", "-ec", script.replace("git rm", "rm")], cwd=project.root, check=True)
+    assert [file.name for file in project.root.glob("pipelines/*")] == ["items.yml"]
+    project.tidegate("check")
