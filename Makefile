@@ -34,8 +34,9 @@ lint-workflows: $(INSTALLED) ## Check .github/ with actionlint and zizmor
 hooks: $(INSTALLED) ## Run the quick checks before each commit
 	$(BIN)/pre-commit install
 
-docs: $(INSTALLED) ## Write docs/reference.md from the models
+docs: $(INSTALLED) ## Write docs/reference.md and schemas/ from the models
 	$(BIN)/python -m tidegate.spec.reference > docs/reference.md
+	$(BIN)/python -m tidegate.spec.schemas
 
 kind-up: $(INSTALLED) ## Bring up the platform on kind, or update it
 	@$(BIN)/python -m tidegate.cluster up kind

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/suite.json
 expectations:
   - type: expect_column_values_to_be_between
     kwargs: {column: latitude, min_value: -90, max_value: 90}

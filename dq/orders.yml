@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/suite.json
 expectations:
   - type: expect_column_values_to_not_be_null
     kwargs: {column: customer_id}

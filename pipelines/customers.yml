@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/pipeline.json
 description: Customers of the sample shop.
 owner: data-platform
 schedule: "30 */6 * * *"

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/pipeline.json
 description: Earthquakes from the U.S. Geological Survey's feed of the past week. Older ones stay in the table.
 owner: data-platform
 

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/pipeline.json
 description: Orders from the sample shop, each in its latest state.
 owner: data-platform
 schedule: "0 * * * *"

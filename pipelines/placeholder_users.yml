@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/pipeline.json
 description: Users from JSONPlaceholder, a public API of made-up data.
 owner: data-platform
 

@@ -1,44 +1,70 @@
-"""Finds the mistakes in a project that can be known before a deploy."""
+"""Finds the mistakes in a project that can be known before a deploy.
 
-from collections import defaultdict
+What spans files is checked on their plain data, so that one mistake in a file hides no other.
+"""
+
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from tidegate.cli.console import log
 from tidegate.cli.marts import mart_mistakes
+from tidegate.cli.terraform import declared_connections
 from tidegate.errors import BadConfig
 from tidegate.spec import documents
-from tidegate.spec.base import Mistake, suggest
+from tidegate.spec.base import Mistake, nearest, suggest
 from tidegate.spec.mart import mart_names
-from tidegate.spec.pipeline import Pipeline
-from tidegate.spec.platform import check_pool_slots, read_platform
-from tidegate.spec.project import file_names, find_file, pipeline_names, read_pipeline, read_suite
+from tidegate.spec.paths import JsonPath
+from tidegate.spec.platform import Platform, pool_problem, read_platform
+from tidegate.spec.project import check_name, file_names, find_file, pipeline_names, to_pipeline
+from tidegate.spec.suite import Expectation, Suite
+from tidegate.spec.table import Table
 
 if TYPE_CHECKING:
     from tidegate.quality.gate import Gate
 
 
-def find_mistakes(root: Path) -> list[str]:
+@dataclass(frozen=True)
+class _File:
+    name: str
+    filename: str
+    text: bytes
+    data: Any
+
+    def at(self, *path: str) -> Any:
+        return JsonPath(path).pick([self.data])[0]
+
+    def place(self, message: str, *at: str | int) -> str:
+        return documents.report([Mistake(message, *at)], self.filename, self.text)
+
+
+def find_mistakes(root: Path, environment: str | None = None) -> list[str]:
     found: list[str] = []
     if not (names := pipeline_names(root)):
         return ["There is no pipeline in pipelines/. Run tidegate in the project's folder."]
-    pipelines = []
+    platform = None
+    with _noted(found):
+        platform = read_platform(root)
+    files = []
     for name in names:
+        file = None
         with _noted(found):
-            pipelines.append(pipeline := read_pipeline(root, name))
-            _check_suite(root, pipeline)
-    for pipeline in pipelines:
+            check_name(name)
+            if file := _read(root, "pipelines", name):
+                files.append(file)
+                _check_pipeline(file, platform)
         with _noted(found):
-            check_pool_slots(read_platform(root), pipeline)
-    found += _shared_tables(root, pipelines)
+            if suite := _read(root, "dq", name):
+                found += _suite_mistakes(suite, file)
+    found += _shared_tables(files)
+    found += _missing_ca_files(root, files)
+    with _noted(found):
+        found += _missing_connections(root, files, environment)
     found += mart_mistakes(root)
-    orphans = sorted(set(file_names(root / "dq")) - {*names, *mart_names(root)})
-    found += [
-        f"dq/{name}.yml: no pipeline has this name, so it guards nothing. {suggest(name, names)}"
-        for name in orphans
-    ]
+    found += _unread_files(root, names)
     return list(dict.fromkeys(found))
 
 
@@ -50,6 +76,47 @@ def _noted(found: list[str]) -> Iterator[None]:
         found += str(error).splitlines()
 
 
+def _read(root: Path, folder: str, name: str) -> _File | None:
+    if not (found := find_file(root, folder, name)):
+        return None
+    filename, text = found
+    return _File(name, filename, text, documents.load(text, filename))
+
+
+def _check_pipeline(file: _File, platform: Platform | None) -> None:
+    pipeline = to_pipeline(file.name, file.data, file.filename, file.text)
+    if platform and (problem := pool_problem(platform, pipeline)):
+        raise BadConfig(file.place(problem, "pool_slots"))
+
+
+def _suite_mistakes(suite: _File, pipeline: _File | None) -> list[str]:
+    columns = pipeline and pipeline.at("table", "columns")
+    context = {"columns": list(map(str, columns))} if isinstance(columns, dict) else {}
+    found: list[str] = []
+    with _noted(found):
+        documents.validate(Suite, suite.data, suite.filename, suite.text, **context)
+    listed = suite.at("expectations")
+    for index, data in enumerate(listed if isinstance(listed, list) else []):
+        with suppress(ValueError):  # what the models refuse was reported with its file
+            expectation = Expectation.model_validate(data, context=context)
+            table = _table(expectation, columns)
+            mistakes = _gate().mistakes(Suite(expectations=(expectation,)), table)
+            found += [suite.place(str(mistake), "expectations", index) for mistake in mistakes]
+    return found
+
+
+def _table(expectation: Expectation, columns: Any) -> Table:
+    """The table to try an expectation on: with all columns or, if one of them is wrong, with its own."""
+    with suppress(ValueError):
+        return Table.model_validate({"name": "trial", "columns": columns})
+    own = (
+        {name: columns[name] for name in expectation.columns if name in columns}
+        if isinstance(columns, dict)
+        else {}
+    )
+    return Table.model_validate({"name": "trial", "columns": own})
+
+
 @cache
 def _gate() -> "Gate":
     from tidegate.quality.gate import Gate
@@ -57,21 +124,46 @@ def _gate() -> "Gate":
     return Gate()
 
 
-def _check_suite(root: Path, pipeline: Pipeline) -> None:
-    if (suite := read_suite(root, pipeline)) and (mistakes := _gate().mistakes(suite, pipeline.table)):
-        raise BadConfig(_report(root, "dq", pipeline, mistakes))
+def _shared_tables(files: list[_File]) -> Iterator[str]:
+    writers: dict[str, str] = {}
+    for file in files:
+        if isinstance(name := file.at("table", "name"), str):
+            table = name if "." in name else f"public.{name}"
+            if (first := writers.setdefault(table, file.name)) != file.name:
+                message = f"{first} writes {table} too. Give each pipeline a table of its own."
+                yield file.place(message, "table", "name")
 
 
-def _shared_tables(root: Path, pipelines: list[Pipeline]) -> Iterator[str]:
-    by_table = defaultdict(list)
-    for pipeline in pipelines:
-        by_table[pipeline.table.qualified_name].append(pipeline)
-    for table, (first, *others) in by_table.items():
-        mistake = Mistake(
-            f"{first.name} writes {table} too. Give each pipeline a table of its own.", "table", "name"
-        )
-        yield from (_report(root, "pipelines", other, [mistake]) for other in others)
+def _missing_ca_files(root: Path, files: list[_File]) -> Iterator[str]:
+    for file in files:
+        if isinstance(path := file.at("source", "ca_file"), str) and not (root / path).is_file():
+            yield file.place(f"there is no file {path} in the project.", "source", "ca_file")
 
 
-def _report(root: Path, folder: str, pipeline: Pipeline, mistakes: list[Mistake]) -> str:
-    return documents.report(mistakes, *(find_file(root, folder, pipeline.name) or (pipeline.name, b"")))
+def _missing_connections(root: Path, files: list[_File], environment: str | None) -> Iterator[str]:
+    """With no environment named, one is enough: a project need not use all that it has folders for."""
+    declared = declared_connections(root)
+    if environment and environment not in declared:
+        raise BadConfig(f"There is no terraform/{environment}/. {suggest(environment, declared)}")
+    asked = {environment: declared[environment]} if environment else declared
+    known = set().union(*asked.values())
+    partly = set()
+    for file in files if asked else ():
+        if not isinstance(name := file.at("source", "connection"), str):
+            continue
+        if name not in known:
+            meant, folders = nearest(name, known), ", ".join(f"terraform/{one}/" for one in asked)
+            fix = f"Did you mean '{meant}'?" if meant else f"Add it to `connections` in {folders}."
+            yield file.place(f"Terraform does not provide '{name}'. {fix}", "source", "connection")
+        else:
+            partly |= {(one, name) for one, ids in asked.items() if name not in ids}
+    for one, name in sorted(partly):
+        log.warning("terraform/%s/ does not provide '%s', so `check --env %s` fails.", one, name, one)
+
+
+def _unread_files(root: Path, names: list[str]) -> Iterator[str]:
+    for name in sorted(set(file_names(root / "dq")) - {*names, *mart_names(root)}):
+        yield f"dq/{name}.yml: no pipeline has this name, so it guards nothing. {suggest(name, names)}"
+    for folder in ("pipelines", "dq"):
+        for path in sorted((root / folder).glob("[!.]*/**/[!.]*.y*ml")):
+            yield f"{path.relative_to(root)}: a file in a subfolder is never read. Move it to {folder}/."

@@ -183,7 +183,7 @@ def rejects(
     show_rejects(name, batch, limit, as_json=as_json)
 
 
-@app.command()
+@app.command(epilog="Example: tidegate status --json")
 def status(as_json: AsJson = False) -> None:
     """Show each table's freshness, its last run and its open incidents."""
     from tidegate.cli.status import show_status
@@ -191,7 +191,7 @@ def status(as_json: AsJson = False) -> None:
     show_status(as_json=as_json)
 
 
-@app.command()
+@app.command(epilog="Example: tidegate watchdog")
 def watchdog() -> None:
     """Check each pipeline's promises and Airflow's health once, and send the alerts that are due."""
     from tidegate.cli.watchdog import run_watchdog
@@ -199,13 +199,17 @@ def watchdog() -> None:
     run_watchdog()
 
 
-@app.command()
-def check() -> None:
-    """Find the mistakes in all pipeline files and suites."""
+@app.command(epilog="Example: tidegate check --env production")
+def check(
+    env: Annotated[
+        str | None, Option(metavar="NAME", help="Demand each connection of this folder in terraform/.")
+    ] = None,
+) -> None:
+    """Find the mistakes in all files at once, by file and line."""
     from tidegate.cli.check import find_mistakes
     from tidegate.spec.project import pipeline_names
 
-    if mistakes := find_mistakes(Path.cwd()):
+    if mistakes := find_mistakes(Path.cwd(), env):
         sys.stderr.writelines(f"{mistake}\n" for mistake in mistakes)
         raise typer.Exit(BadConfig.exit_code)
     console.say(f"No mistakes in: {', '.join(pipeline_names(Path.cwd()))}.")

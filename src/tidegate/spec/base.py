@@ -10,9 +10,13 @@ from pydantic import BaseModel, ConfigDict, model_validator
 class Mistake(ValueError):
     """A mistake that lies at a key below the model that found it."""
 
-    def __init__(self, message: str, *at: str | int) -> None:
+    def __init__(self, message: str, *at: str | int, meant: str | None = None) -> None:
+        """`meant` is the known key that an unknown one is nearest to."""
         super().__init__(message)
-        self.at = at
+        self.at, self.meant = at, meant
+
+    def moved(self, *at: str | int) -> "Mistake":
+        return Mistake(str(self), *at, meant=self.meant)
 
 
 class Mistakes(ValueError):
@@ -23,11 +27,17 @@ class Mistakes(ValueError):
         self.mistakes = mistakes
 
 
+def nearest(word: object, known: Iterable[str]) -> str | None:
+    choices = sorted(known)
+    found = get_close_matches(str(word), choices, n=1) or get_close_matches(str(word).lower(), choices, n=1)
+    return next(iter(found), None)
+
+
 def suggest(word: object, known: Iterable[str]) -> str:
     """The way out of a misspelling: the nearest known word, or else all of them."""
     choices = sorted(known)
-    nearest = get_close_matches(str(word), choices, n=1) or get_close_matches(str(word).lower(), choices, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(choices)}."
+    meant = nearest(word, choices)
+    return f"Did you mean '{meant}'?" if meant else f"Use one of: {', '.join(choices)}."
 
 
 class Model(BaseModel):
@@ -45,7 +55,12 @@ class Model(BaseModel):
             return given
         known = [field.alias or name for name, field in cls.model_fields.items()]
         if unknown := [key for key in given if key not in known]:
-            raise Mistakes([Mistake(f"unknown key. {suggest(key, known)}", key) for key in unknown])
+            raise Mistakes(
+                [
+                    Mistake(f"unknown key. {suggest(key, known)}", key, meant=nearest(key, known))
+                    for key in unknown
+                ]
+            )
         return {key: value for key, value in given.items() if value is not None}
 
     @classmethod

@@ -47,10 +47,16 @@ def source_pool(pipeline: Pipeline) -> str:
 
 def check_pool_slots(platform: Platform, pipeline: Pipeline) -> None:
     """Refuse a pipeline that outweighs a pool, because Airflow would leave its task waiting for ever."""
+    if problem := pool_problem(platform, pipeline):
+        raise BadConfig(f"pipelines/{pipeline.name}.yml: pool_slots {problem}")
+
+
+def pool_problem(platform: Platform, pipeline: Pipeline) -> str | None:
     for pool in (source_pool(pipeline), WAREHOUSE_POOL):
         if pipeline.pool_slots > (size := platform.pool_size(pool)):
-            raise BadConfig(
-                f"pipelines/{pipeline.name}.yml: pool_slots is {pipeline.pool_slots}, but the pool {pool} "
-                f"has only {size}, so its task would never start. Lower pool_slots, or set "
-                f"`{pool}: {pipeline.pool_slots}` under `pools` in {FILENAME}."
+            return (
+                f"is {pipeline.pool_slots}, but the pool {pool} has only {size}, so its task would "
+                f"never start. Lower pool_slots, or set `{pool}: {pipeline.pool_slots}` under `pools` "
+                f"in {FILENAME}."
             )
+    return None

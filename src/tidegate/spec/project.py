@@ -23,7 +23,7 @@ class Definition:
     suite_data: Any = None
 
     def pipeline(self) -> Pipeline:
-        return _pipeline(self.name, self.pipeline_data, f"pipelines/{self.name}.yml")
+        return to_pipeline(self.name, self.pipeline_data, f"pipelines/{self.name}.yml")
 
     def suite(self) -> Suite:
         return documents.validate(Suite, self.suite_data or {}, f"dq/{self.name}.yml")
@@ -75,10 +75,10 @@ def _read_pipeline(root: Path, name: str) -> tuple[Pipeline, Any]:
         raise BadConfig(f"There is no pipelines/{name}.yml. {hint}")
     filename, text = found
     data = documents.load(text, filename)
-    return _pipeline(name, data, filename, text), data
+    return to_pipeline(name, data, filename, text), data
 
 
-def _pipeline(name: str, data: Any, filename: str, text: bytes = b"") -> Pipeline:
+def to_pipeline(name: str, data: Any, filename: str, text: bytes = b"") -> Pipeline:
     return Pipeline.model_construct(name=name, **dict(documents.validate(PipelineFile, data, filename, text)))
 
 
