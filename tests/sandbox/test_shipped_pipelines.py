@@ -11,6 +11,9 @@ import pytest
 
 from tests.fake_api import page_of
 from tests.manual import blocks
+from tidegate.sandbox import branches
+from tidegate.stores.connections import read_connection
+from tidegate.stores.lake import Lake
 from tidegate.sandbox.shop import Shop, running_shop
 
 CHECKOUT = Path(__file__).parents[2]
@@ -49,6 +52,21 @@ def load_twice(project, name, table, rows):
     assert project.run(name=name).counts() == (rows, rows, 0, 0)
     assert len(first) == rows
     assert project.sql(values) == first
+
+
+def test_the_branch_offices_that_came_are_loaded_and_the_missing_one_is_named(shipped):
+    lake, today = Lake(read_connection("lake")), datetime.now(UTC).date()
+    branches.drop_reports(lake)
+
+    [warning] = shipped.run(name="branches")["warnings"]
+    assert warning.startswith("Missing: no file has come from oslo.")
+    assert shipped.run(name="branches")["warnings"] == [warning]
+
+    branches.drop_reports(lake, ["oslo"])
+    assert shipped.run(name="branches")["warnings"] == []
+    assert set(shipped.sql("SELECT lower(branch), day, product, units, revenue FROM shop.branch_sales")) == {
+        (office, today, *sale) for office in branches.OFFICES for sale in branches.sales(office, today)
+    }
 
 
 def test_the_usgs_feed_loads_exactly_and_again_with_no_change(shipped, api, saved_answers):

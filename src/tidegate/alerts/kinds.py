@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+GATE_STOPPED = "The quality gate stopped"
+
 _RERUN = "clear the run in Airflow, or wait for the next one."
 _RESTART = "Look at its pod and its log, and bring it back."
 
@@ -33,6 +35,12 @@ KINDS = {
         "too many records were rejected",
         "Nothing was published. If a column's type is wrong, deploy the fix and trigger the DAG with "
         "replay_batch = {batch}. To publish the other rows now, also turn on accept_rejects.",
+    ),
+    "file": Kind(
+        "FAILED",
+        "a dropped file was not loaded",
+        "The other files were loaded, and each run tries this one again. Have it mended and dropped under "
+        "the same name, deploy a fix to the pipeline, or remove it from the drop bucket.",
     ),
     "memory": Kind("FAILED", "a task ran out of memory", f"Raise the task pods' memory limit. Then {_RERUN}"),
     "image": Kind(
@@ -94,7 +102,8 @@ KINDS = {
 _CAUSES = {
     "warehouse": r"The warehouse at \S+ (is unavailable|refused the connection)",
     "lake": r"The lake at ",
-    "gate": r"The quality gate stopped",
+    "file": r"The file ",
+    "gate": GATE_STOPPED,
     "rejects": r"[\d,]+ of [\d,]+ records were rejected",
     "source": r"The API( is unavailable|'s rate limit| asks for a pause)",
     "credentials": r".*The credentials were refused",

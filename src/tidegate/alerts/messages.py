@@ -5,7 +5,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from tidegate.alerts.freshness import spell
-from tidegate.alerts.kinds import KINDS, kind_of
+from tidegate.alerts.kinds import GATE_STOPPED, KINDS, kind_of
 from tidegate.alerts.ledger import Incident, Message, Subject
 from tidegate.alerts.site import Site
 
@@ -104,7 +104,7 @@ def _links(site: Site, incident: Incident) -> dict[str, str]:
     if site.ui_url and incident.run_id:
         run = f"{site.ui_url}/dags/{incident.pipeline}/runs/{quote(incident.run_id, safe='')}"
         links = {"Task log": f"{run}/tasks/{incident.stage}"} if incident.stage else {"Run": run}
-    was_judged = kind_of(incident.cause) == "gate" or incident.cause.startswith(("Expectation:", "Volume:"))
+    was_judged = GATE_STOPPED in incident.cause or incident.cause.startswith(("Expectation:", "Volume:"))
     if site.ui_url and incident.batch and was_judged:
         batch = quote(incident.batch, safe="")
         links["Quality report"] = f"{site.ui_url}/tidegate/reports/{incident.pipeline}/{batch}"

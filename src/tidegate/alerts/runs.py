@@ -132,7 +132,7 @@ def _warn(desk: Desk, run: Run) -> None:
 def _gist(warning: str) -> str:
     """What stays the same when a warning comes again with other rows and counts."""
     label = warning.partition(":")[0]
-    if label in ("Fields", "Columns"):
+    if label in ("Fields", "Columns", "Missing"):
         return re.sub(r"\b[0-9][0-9,.]*", "", warning)
     return " ".join([label, *_EXPECTATION.findall(warning)[:1]])
 

@@ -12,14 +12,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tidegate.cli.deliveries import FileExtract, each_file
 from tidegate.cli.stores import open_warehouse
-from tidegate.errors import Temporary, TidegateError
+from tidegate.errors import BadData, Temporary, TidegateError
 from tidegate.extract.plan import Options
 from tidegate.spec.project import check_name, read_definition
 from tidegate.stores import runs
 from tidegate.stores.batch import Batch, check_batch_id
 from tidegate.stores.connections import read_connection
+from tidegate.stores.deliveries import blame, file_of
 from tidegate.stores.lake import Lake
+from tidegate.stores.manifests import Delivery
 from tidegate.stores.secrets import mask
 from tidegate.stores.summary import Stage, Summary
 
@@ -32,10 +35,12 @@ log = logging.getLogger(__name__)
 
 
 def extract(name: str, options: Options) -> Steps:
+    definition = read_definition(Path.cwd(), name)
+    options.window(pipeline := definition.pipeline())
+    if pipeline.files:
+        return {"extract": FileExtract(definition, everything=options.full_refresh)}
     from tidegate.extract import stage
 
-    definition = read_definition(Path.cwd(), name)
-    options.window(definition.pipeline())
     return {"extract": lambda batch: stage.extract(batch, definition, options)}
 
 
@@ -93,6 +98,8 @@ def execute(name: str, batch_id: str, first: Stage, prepare: Callable[[], Steps]
             steps = prepare()
             warehouse = open_warehouse()
             batch = Batch(name, batch_id, Lake(read_connection("lake")), warehouse, Path(scratch))
+            if delivery := _delivery(batch, steps):
+                return each_file(batch, delivery, first, lambda one: execute(name, one, first, lambda: steps))
             for stage in steps:
                 if (summary := steps[stage](batch)).status == "empty":
                     break
@@ -104,8 +111,18 @@ def execute(name: str, batch_id: str, first: Stage, prepare: Callable[[], Steps]
         except Exception as error:
             log.exception("This is a fault in Tidegate or in its surroundings. Please report it.")
             message, code, counts = f"Unexpected {type(error).__name__}: {error}", UNEXPECTED, {}
+    with suppress(TidegateError):
+        if batch and code == BadData.exit_code and (found := file_of(batch)):
+            message = blame(found[1].name, message)
     summary = replace(summary, stage=stage, status="failed", error=mask(message), warnings=[], **counts)
     if batch:
         with suppress(TidegateError), batch.warehouse.session() as session:
             runs.record_failure(session, summary, started_at)
     return summary, code
+
+
+def _delivery(batch: Batch, steps: Steps) -> Delivery | None:
+    """The files that the batch stands for, if it is a run of a pipeline that reads files."""
+    if (step := steps.get("extract")) is None:
+        return batch.read(Delivery)
+    return step.delivery(batch) if isinstance(step, FileExtract) else None

@@ -52,6 +52,8 @@ def report(summary: Summary, *, as_json: bool, file: Path | None) -> None:
 def _outcome(summary: Summary) -> str:
     if summary.status == "empty":
         return "nothing new"
+    if summary.status == "extracted" and not summary.extracted:
+        return "extracted"  # a file's records are not counted until it is typed
     if summary.status != "loaded":
         return f"{summary.status} {summary.extracted:,} records"
     counts = {

@@ -106,7 +106,7 @@ def extract(
     as_json: AsJson = False,
     summary_file: SummaryFile = None,
 ) -> None:
-    """Land the API's pages in the lake."""
+    """Land the API's pages, or the new files, in the lake."""
     from tidegate.cli import batches
     from tidegate.extract.plan import Options
 
@@ -168,6 +168,16 @@ def replay(
     from tidegate.cli import batches
 
     _execute(name, batch, "transform", lambda: batches.replay(name, accept_rejects), as_json, summary_file)
+
+
+@app.command(epilog="Example: tidegate drop branches oslo-2026-03-04.csv")
+def drop(
+    name: Name, files: Annotated[list[Path], Argument(exists=True, dir_okay=False, help="Local files.")]
+) -> None:
+    """Copy files to the folder of the drop bucket that a pipeline reads."""
+    from tidegate.cli.drop import drop_files
+
+    drop_files(name, files)
 
 
 @app.command(epilog="Example: tidegate rejects orders --limit 100 --json")

@@ -1,4 +1,4 @@
-"""Reports, once, a field that the API starts to send or a declared one that it stops sending."""
+"""Reports, once, a field that the source starts to send or a declared one that it stops sending."""
 
 from psycopg.types.json import Jsonb
 
@@ -37,7 +37,7 @@ def report_drift(session: Session, pipeline: Pipeline, shares: dict[str, float],
         [pipeline.name, Jsonb(known | blended | dict.fromkeys(gone, 0))],
     )
     reports = [
-        (new, "Fields: the API sends new fields, which no column takes: {}."),
+        (new, "Fields: the source sends new fields, which no column takes: {}."),
         (gone, "Fields: no record has these declared fields, so their columns are null: {}."),
     ]
     return [report.format(_named(fields)) for fields, report in reports if fields]

@@ -8,7 +8,7 @@ _IS_NEWER = """(
     {s_cursor} > {t_cursor}
     OR ({t_cursor} IS NULL AND {s_cursor} IS NOT NULL)
     OR ({s_cursor} IS NOT DISTINCT FROM {t_cursor} AND (
-        t._batch = {batch} OR (s._read_at > coalesce(t._read_at, '-infinity') AND NOT {read_again})
+        {is_own} OR (s._read_at > coalesce(t._read_at, '-infinity') AND NOT {read_again})
     ))
 )"""
 
@@ -29,8 +29,8 @@ def merge(target: Target) -> int:
     return target.run(
         """
         MERGE INTO {table} AS t USING {incoming} AS s ON {same_key}
-        WHEN MATCHED AND ({differs} OR {is_back}) AND {is_newer} THEN
-            UPDATE SET {assignments}, _read_at = s._read_at, _batch = {batch} {unmark}
+        WHEN MATCHED AND ({differs} OR {is_back} OR {changes_hands}) AND {is_newer} THEN
+            UPDATE SET {assignments}, _read_at = s._read_at, {stamps} {unmark}
         WHEN NOT MATCHED AND NOT {removed_since} THEN
             INSERT ({columns}) VALUES ({values})
         """,

@@ -69,8 +69,13 @@ def shape_table(session: Session, pipeline: Pipeline) -> Shape:
 
 def index_table(session: Session, pipeline: Pipeline) -> None:
     """Add the index that the mode relies on. For a new table that is quickest once the rows are in."""
+    _index(session, pipeline, *_wanted_index(pipeline))
+    if pipeline.files:
+        _index(session, pipeline, ["_file"], is_primary=False)
+
+
+def _index(session: Session, pipeline: Pipeline, columns: list[str], is_primary: bool) -> None:
     table, name = pipeline.table, _name(pipeline)
-    columns, is_primary = _wanted_index(pipeline)
     indexes = session.execute(_INDEXES, [_find(session, pipeline)]).fetchall()
     if not columns or any(
         set(on) == set(columns) and (is_unique or not is_primary) for *_, is_unique, on in indexes
@@ -107,6 +112,8 @@ def _wanted_columns(pipeline: Pipeline) -> dict[str, ColumnType]:
     if table.mode == "history":
         wanted |= {"valid_from": _TIME, "valid_to": _TIME}
     wanted |= {"_batch": ColumnType("text"), "_read_at": _TIME}
+    if pipeline.files:
+        wanted["_file"] = ColumnType("text")
     return wanted | ({"_deleted_at": _TIME} if table.mode == "history" or table.on_missing == "mark" else {})
 
 
@@ -114,7 +121,7 @@ def _wanted_index(pipeline: Pipeline) -> tuple[list[str], bool]:
     """Its columns, and whether it is the primary key."""
     table, cursor = pipeline.table, [pipeline.axis.name] if pipeline.axis else []
     if not table.key:
-        return (["_batch"] if table.mode == "append" else cursor), False
+        return (["_batch"] if table.mode == "append" and not pipeline.files else cursor), False
     if table.mode in ("append", "history"):
         return list(dict.fromkeys([*table.key, *cursor, "_read_at"])), False
     return list(table.key), True

@@ -5,6 +5,7 @@ from psycopg import sql
 
 from tidegate.errors import BadData
 from tidegate.load.drift import report_drift
+from tidegate.load.files import write_file
 from tidegate.load.incoming import incoming
 from tidegate.load.merge import report_setbacks
 from tidegate.load.modes import WRITES
@@ -52,13 +53,14 @@ def _write(
         watermarks.forget(session, pipeline)
     rejected = rejects.read_file(batch.staged_file(staged.rejects_file)) if staged.rejects_file else ()
     rejects.store(session, batch.pipeline, batch.id, rejected)
-    later = [] if shape.is_new else runs.reads_after(session, pipeline, staged.plan.started_at)
+    drop = staged.plan.file
+    later = [] if shape.is_new or drop else runs.reads_after(session, pipeline, staged.plan.started_at)
     target = Target(session, pipeline, batch.id, staged, rows, later, shape)
-    written, missing = WRITES[pipeline.table.mode](target)
+    written, missing, told = write_file(target, drop) if drop else (*WRITES[pipeline.table.mode](target), [])
     if shape.is_new:
         index_table(session, pipeline)
     watermarks.advance(session, pipeline, batch.id, staged.plan.window, staged.greatest)
-    summary = staged.summary(batch.id, "load", shape.warnings + report_setbacks(target))
+    summary = staged.summary(batch.id, "load", shape.warnings + told + report_setbacks(target))
     drift = (
         report_drift(session, pipeline, staged.fields, summary.extracted)
         if summary.extracted and not later

@@ -45,6 +45,11 @@ class Target:
     """The published batches that were read after this one."""
     shape: Shape
 
+    @property
+    def file(self) -> str | None:
+        """The name of the batch's file. Its rows are then all that the batch's window holds."""
+        return self.staged.plan.file.name if self.staged.plan.file else None
+
     def run(self, statement: LiteralString, **more: sql.Composable) -> int:
         """Execute a statement made of the shared pieces, and give the number of rows that it touched."""
         return self.session.execute(self.compose(statement, **more)).rowcount
@@ -80,20 +85,29 @@ class Target:
     def _pieces(self) -> dict[str, sql.Composable]:
         table = self.pipeline.table
         removed_since = [read for read in self.later if read.complete and table.on_missing != "keep"]
+        stamps = {"_batch": self.batch} | ({"_file": self.file} if self.file else {})
+        is_own = sql.SQL("t._file = {}").format(self.file) if self.file else None
         return {
             "table": sql.Identifier(table.schema_name, table.table_name),
             "incoming": self.incoming,
             "batch": sql.Literal(self.batch),
             "started_at": sql.Literal(self.staged.plan.started_at),
-            "columns": each("{0}", [*table.columns, "_read_at", "_batch"]),
-            "values": each("s.{0}", [*table.columns, "_read_at"]) + sql.SQL(", {}").format(self.batch),
+            "columns": each("{0}", [*table.columns, "_read_at", *stamps]),
+            "values": each("s.{0}", [*table.columns, "_read_at"])
+            + sql.Composed([sql.SQL(", {}").format(value) for value in stamps.values()]),
+            "stamps": sql.SQL(", ").join(
+                sql.SQL("{} = {}").format(sql.Identifier(name), value) for name, value in stamps.items()
+            ),
+            "is_own": is_own or sql.SQL("t._batch = {}").format(self.batch),
+            # A row belongs to the last file that had it, even if that file changed nothing.
+            "changes_hands": sql.SQL("t._file IS DISTINCT FROM {}").format(self.file) if is_own else FALSE,
             "assignments": each("{0} = s.{0}", table.columns),
             "key": each("{0}", table.key),
             "same_key": self.same_key(),
             "differs": self.differs(),
             "t_cursor": self.cursor("t"),
             "s_cursor": self.cursor("s"),
-            "in_window": self.within("t", self.staged.plan.window),
+            "in_window": is_own or self.within("t", self.staged.plan.window),
             # An unchanged row is not written, so its `_read_at` does not show that a later batch saw it.
             "read_again": self._covered_by(self.later),
             "removed_since": self._covered_by(removed_since),

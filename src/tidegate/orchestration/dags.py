@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, chain, get_parsing_context
 
@@ -12,6 +13,7 @@ from tidegate.errors import BadConfig
 from tidegate.orchestration.alerting import alerting
 from tidegate.orchestration.conventions import task_defaults
 from tidegate.orchestration.docs import describe
+from tidegate.orchestration.files.layout import add_file_tasks, file_params
 from tidegate.orchestration.processes import StageProcessOperator
 from tidegate.orchestration.replays import replay_params
 from tidegate.orchestration.stages import StageOperator
@@ -69,7 +71,7 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
         catchup=False,
         max_active_runs=1,
         is_paused_upon_creation=False,
-        params=window_params(pipeline) | replay_params(),
+        params=(file_params() if pipeline.files else window_params(pipeline)) | replay_params(),
         default_args=task_defaults(platform, pipeline.owner, pipeline.timeout, pipeline.retries),
         **alerting(
             project,
@@ -79,7 +81,17 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
             table=pipeline.table.qualified_name,
         ),
     )
-    stage = partial(_operator(project), dag=dag, pipeline=pipeline)
+    if pipeline.files:
+        add_file_tasks(dag, project, pipeline, partial(_stages, dag, project, pipeline))
+    else:
+        _stages(dag, project, pipeline)
+    # Left to Airflow, this check would fail the whole file.
+    dag.validate()  # type: ignore[no-untyped-call]
+    return dag
+
+
+def _stages(dag: DAG, project: Path, pipeline: Pipeline, **options: Any) -> None:
+    stage = partial(_operator(project), dag=dag, pipeline=pipeline, **options)
     weight = pipeline.pool_slots
     chain(
         stage(task_id="extract", pool=source_pool(pipeline), pool_slots=weight),
@@ -92,9 +104,6 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
             outlets=[Asset(pipeline.table.qualified_name)],
         ),
     )
-    # Left to Airflow, this check would fail the whole file.
-    dag.validate()  # type: ignore[no-untyped-call]
-    return dag
 
 
 def _operator(project: Path) -> Callable[..., StageOperator]:

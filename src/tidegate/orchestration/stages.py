@@ -21,6 +21,8 @@ from tidegate.spec.pipeline import Pipeline
 
 STAGES = ("extract", "transform", "validate", "load")
 SUMMARY_KEY = "summary"
+FIND = "find"
+"""The task that names the files of a run, for each of which the stages are then mapped."""
 COUNTS = ("extracted", "loaded", "rejected", "duplicates")
 
 
@@ -31,6 +33,15 @@ class Ending:
     exit_code: int | None
     summary: str
     cause: str
+
+
+def new_batch(context: Context) -> str:
+    """The same through a run's retries, and another once the run is cleared."""
+    run = context["dag_run"]
+    # The start tells apart two runs that had one id, the first of them since deleted.
+    started = run.start_date or run.run_after
+    digest = hashlib.sha256(f"{run.run_id} {started.timestamp()} {run.clear_number}".encode())
+    return f"{started:%Y%m%dT%H%M%SZ}-{digest.hexdigest()[:8]}"
 
 
 class StageOperator(BaseOperator, SkipMixin):
@@ -45,8 +56,12 @@ class StageOperator(BaseOperator, SkipMixin):
         """Run `tidegate` with these arguments and a `--summary-file`, and wait for it."""
 
     @property
+    def stage(self) -> str:
+        return self.task_id.rpartition(".")[2]
+
+    @property
     def connection_ids(self) -> list[str]:
-        source = self.pipeline.source.connection if self.task_id == "extract" else None
+        source = self.pipeline.source.connection if self.stage == "extract" else None
         return sorted({"lake", "warehouse", *([source] if source else [])})
 
     def execute(self, context: Context) -> None:
@@ -57,7 +72,7 @@ class StageOperator(BaseOperator, SkipMixin):
             ending = Ending(error.exit_code, "", str(error))
         except AirflowTaskTimeout:
             cause = (
-                f"{self.task_id} was stopped after {self.execution_timeout}. If it needs longer, "
+                f"{self.stage} was stopped after {self.execution_timeout}. If it needs longer, "
                 f"raise `timeout` in pipelines/{self.pipeline.name}.yml."
             )
             context["ti"].xcom_push(SUMMARY_KEY, self._failure(batch, cause))
@@ -76,26 +91,25 @@ class StageOperator(BaseOperator, SkipMixin):
             context["outlet_events"][table].extra = {key: summary.get(key) for key in ("batch", *COUNTS)}
 
     def _run_stage(self, batch: str, context: Context) -> Ending:
-        options = replay_options(self.task_id, context)
-        if self.task_id == "extract":
+        options = replay_options(self.stage, context)
+        if self.stage == "extract":
             check_replay(context)
             if replayed_batch(context):
                 self.log.info("Replaying batch %s, so the source is not read.", batch)
                 summary = {"pipeline": self.pipeline.name, "batch": batch, "status": "extracted"}
                 return Ending(0, json.dumps(summary), "")
-            options = window_options(self.pipeline, context)
-        return self.launch([self.task_id, self.pipeline.name, "--batch", batch, *options], context)
+            options = [] if self.pipeline.files else window_options(self.pipeline, context)
+        return self.launch([self.stage, self.pipeline.name, "--batch", batch, *options], context)
 
     def _batch(self, context: Context) -> str:
         """Keep one batch through retries, and start a new one when extract itself is cleared."""
-        if self.task_id == "extract":
-            if replayed := replayed_batch(context):
-                return replayed
-            run = context["dag_run"]
-            # The start tells apart two runs that had one id, the first of them since deleted.
-            started = run.start_date or run.run_after
-            digest = hashlib.sha256(f"{run.run_id} {started.timestamp()} {run.clear_number}".encode())
-            return f"{started:%Y%m%dT%H%M%SZ}-{digest.hexdigest()[:8]}"
+        if self.pipeline.files:
+            file = context["ti"].xcom_pull(task_ids=FIND)[context["ti"].map_index]
+            # Airflow shows it in place of the index, and keeps 250 characters.
+            context["file_name"] = file["name"][-250:]  # type: ignore[typeddict-unknown-key]
+            return str(file["batch"])
+        if self.stage == "extract":
+            return replayed_batch(context) or new_batch(context)
         extracted = context["ti"].xcom_pull(task_ids="extract", key=SUMMARY_KEY)
         if not extracted or extracted["status"] == "failed":
             raise AirflowFailException("extract has not read a batch in this run. Clear the whole run.")
@@ -123,7 +137,7 @@ class StageOperator(BaseOperator, SkipMixin):
             "pipeline": self.pipeline.name,
             "batch": batch,
             "status": "failed",
-            "stage": self.task_id,
+            "stage": self.stage,
             "error": cause,
         }
 

@@ -11,9 +11,12 @@ from rich.table import Table
 
 from tidegate.errors import BadConfig
 from tidegate.sandbox.airflow import LOGIN
+from tidegate.sandbox.branches import drop_reports
 from tidegate.sandbox.passwords import write_private
 from tidegate.sandbox.process import LOOPBACK, Process
 from tidegate.sandbox.stack import Stack, claimed_folder, running_stack
+from tidegate.stores.connections import Connection
+from tidegate.stores.lake import Lake
 
 WATCHDOG_SECONDS = 60
 
@@ -26,6 +29,7 @@ def run_dev(project: Path, port: int, console: Console) -> NoReturn:
         _require_free(port)
         console.print("Starting Postgres, the lake, the sample shop and Airflow…")
         with running_stack(project, folder, port) as stack:
+            drop_reports(Lake(Connection(**stack.s3.connection)))
             stack.airflow.create_pools()
             with stack.airflow.serving() as components:
                 try:

@@ -12,7 +12,7 @@ from typing import TypeVar
 import msgspec
 
 from tidegate.errors import BadConfig, BadData
-from tidegate.stores.lake import Lake
+from tidegate.stores.lake import Bucket, Lake
 from tidegate.stores.manifests import FORMAT, Manifest
 from tidegate.stores.warehouse import Warehouse
 
@@ -73,22 +73,23 @@ class Batch:
             raise BadData(f"Batch {self.id} has not passed {stage}. Check the id, or run `{command}`.")
         return manifest
 
-    def stage_file(self, file: Path) -> str:
-        """Store a file in the staged bucket, under a name that vouches for its content."""
+    def stage_file(self, file: Path, bucket: Bucket = "staged") -> str:
+        """Store a file under a name that vouches for its content."""
         filename = f"{file.stem}-{_file_digest(file)}{file.suffix}"
-        self.lake.upload("staged", self.key(filename), file)
+        self.lake.upload(bucket, self.key(filename), file)
         file.replace(self.scratch / filename)
         return filename
 
-    def staged_file(self, filename: str) -> Path:
+    def staged_file(self, filename: str, bucket: Bucket = "staged") -> Path:
         file = self.scratch / filename
         if not file.exists():
             fetched = self.scratch / "download"
-            found = self.lake.download("staged", self.key(filename), fetched)
+            found = self.lake.download(bucket, self.key(filename), fetched)
             if not found or _file_digest(fetched) not in filename:
+                fix = f"Make it again with `tidegate replay {self.pipeline} --batch {self.id}`."
                 raise BadData(
-                    f"The staged data of batch {self.id} {'was changed' if found else 'is gone'}."
-                    f" Make it again with `tidegate replay {self.pipeline} --batch {self.id}`."
+                    f"The {bucket} data of batch {self.id} {'was changed' if found else 'is gone'}."
+                    f" {fix if bucket == 'staged' else 'Start a new run.'}"
                 )
             fetched.replace(file)
         return file

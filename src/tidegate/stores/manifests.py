@@ -22,6 +22,27 @@ class Manifest(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
 
 
+class Drop(Struct, frozen=True, kw_only=True):
+    """One version of a file in the drop bucket."""
+
+    name: str
+    version: str
+    """Its ETag."""
+    dropped_at: datetime
+    seen_at: datetime
+    """When a run first found it. This is its rows' `_read_at`, however often or late it is loaded."""
+
+
+class Delivery(Manifest, frozen=True, kw_only=True):
+    """The files that one run found."""
+
+    bucket = "raw"
+    filename = "delivery.json"
+    definition: Definition
+    files: list[Drop]
+    warnings: list[str]
+
+
 class Plan(Struct, frozen=True, kw_only=True):
     """What a batch set out to read. It is fixed when the extract first starts."""
 
@@ -33,6 +54,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     explicit: bool = False
     """A person or a backfill chose the window."""
     backfill: bool = False
+    file: Drop | None = None
 
 
 class Raw(Manifest, frozen=True, kw_only=True):

@@ -66,6 +66,21 @@ MIGRATIONS: list[LiteralString] = [
         ledger json NOT NULL
     );
     """,
+    """
+    CREATE TABLE tidegate.files (
+        pipeline text NOT NULL,
+        name text NOT NULL,
+        version text NOT NULL,
+        dropped_at timestamptz NOT NULL,
+        seen_at timestamptz NOT NULL,
+        table_name text,
+        loaded_version text,
+        loaded_seen_at timestamptz,
+        batch text,
+        shares_keys_with text[] NOT NULL DEFAULT '{}',
+        PRIMARY KEY (pipeline, name)
+    );
+    """,
 ]
 
 

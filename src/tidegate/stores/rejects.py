@@ -49,7 +49,10 @@ def newest(
     session: Session, pipeline: str, batch: str | None, limit: int
 ) -> tuple[int, list[dict[str, Any]]]:
     """How many rejects a pipeline or one batch of it has, and the newest of them."""
-    matching = "FROM tidegate.rejects WHERE pipeline = %s AND batch = coalesce(%s, batch)"
+    # Each file of a run is a batch that is named after the run's.
+    matching = (
+        "FROM tidegate.rejects WHERE pipeline = %s AND starts_with(batch || '.', coalesce(%s || '.', ''))"
+    )
     total = session.execute(f"SELECT count(*) {matching}", [pipeline, batch]).fetchall()[0][0]
     query = f"SELECT * {matching} ORDER BY rejected_at DESC, position LIMIT %s"
     return total, session.cursor(row_factory=dict_row).execute(query, [pipeline, batch, limit]).fetchall()

@@ -1,6 +1,7 @@
 """The transform stage."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -40,6 +41,7 @@ class _Tally:
     outside: int = 0
     has_unreadable: bool = False
     peaks: list[Any] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def add(self, typed: Typed, axis: Axis | None, plan: Plan) -> None:
         self.rows += len(typed.rows)
@@ -67,6 +69,8 @@ def transform(batch: Batch) -> Summary:
 def restage(batch: Batch, definition: Definition, accepted_by: str | None) -> Summary:
     """Type a batch's raw pages again, by a newer definition."""
     raw = batch.require(Raw, "extract")
+    if bool(raw.plan.file) != bool(definition.pipeline().files):
+        raise BadConfig(f"Batch {batch.id} was read from another type of source. Start a new run.")
     was, now = (
         one.axis and one.axis.label for one in (raw.plan.definition.pipeline(), definition.pipeline())
     )
@@ -98,7 +102,7 @@ def _stage(batch: Batch, raw: Raw, accepted_by: str | None) -> Summary:
             rejected=tally.rejected,
         )
     duplicates = remove_duplicates(pipeline, rows_file)
-    warnings = raw.warnings + _warnings(tally, rejects_file, raw.plan)
+    warnings = raw.warnings + tally.warnings + _warnings(tally, rejects_file, raw.plan)
     staged = Staged(
         plan=raw.plan,
         rows_file=batch.stage_file(rows_file),
@@ -120,21 +124,41 @@ def _stage(batch: Batch, raw: Raw, accepted_by: str | None) -> Summary:
 
 def _type(batch: Batch, raw: Raw, pipeline: Pipeline, rows_file: Path, rejects_file: Path) -> _Tally:
     tally = _Tally(Census(pipeline.table), raw.holds_secret)
-    # APIs round their bounds, include the end, or take no end at all.
-    clip = raw.plan.window if raw.plan.explicit or pipeline.table.mode == "replace_window" else Window()
     with (
         writing(rows_file, pipeline.table) as write,
         rejects_file.open("wb") as lines,
         meter("transform") as report,
     ):
-        for chunk in chunks(read_parts(batch, raw.parts), pipeline.api):
-            typed = type_chunk(pipeline, chunk, clip, tally.census)
+        for typed in (_from_file if raw.plan.file else _from_pages)(batch, raw, pipeline, tally):
             write(typed.rows)
             lines.writelines(encode(reject) + b"\n" for reject in typed.rejects)
-            tally.has_unreadable |= bool(chunk.unreadable)
             tally.add(typed, pipeline.axis, raw.plan)
-            report(chunk.first_position + len(chunk.raws) - 1, raw.records)
+            report(tally.rows + tally.rejected + tally.outside, raw.records or None)
     return tally
+
+
+def _from_pages(batch: Batch, raw: Raw, pipeline: Pipeline, tally: _Tally) -> Iterator[Typed]:
+    # APIs round their bounds, include the end, or take no end at all.
+    clip = raw.plan.window if raw.plan.explicit or pipeline.table.mode == "replace_window" else Window()
+    for chunk in chunks(read_parts(batch, raw.parts), pipeline.api):
+        yield type_chunk(pipeline, chunk, clip, tally.census)
+        tally.has_unreadable |= bool(chunk.unreadable)
+
+
+def _from_file(batch: Batch, raw: Raw, pipeline: Pipeline, tally: _Tally) -> Iterator[Typed]:
+    # An API's batch is spared these imports.
+    from tidegate.files.reader import DroppedFile
+    from tidegate.transform.files import type_file
+
+    assert raw.plan.file
+    assert pipeline.files
+    with batch.staged_file(raw.parts[0], "raw").open("rb") as stream:
+        file = DroppedFile(stream, raw.plan.file.name, pipeline.files, pipeline.table)
+        for typed in type_file(pipeline, file, raw.plan.file.seen_at, tally.census):
+            # Nobody can tell whose row a line was that has lost its shape.
+            tally.has_unreadable |= any(not reject.column_name for reject in typed.rejects)
+            yield typed
+        tally.warnings += file.warnings
 
 
 def _rejects(tally: _Tally, file: Path) -> str:

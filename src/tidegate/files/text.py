@@ -1,0 +1,87 @@
+"""From a file's bytes to its text."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, cast
+
+import zstandard
+from bs4.dammit import UnicodeDammit
+
+from tidegate.errors import BadData
+
+BLOCK = 4 * 2**20
+MAX_LINE = 16 * 2**20
+GZIP, ZSTD, PARQUET = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PAR1"
+
+_SAMPLE = 2**16
+
+
+@contextmanager
+def unpacked(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The content from its start. The stream is left where it was, so one reading may interrupt another."""
+    position = stream.tell()
+    stream.seek(0)
+    start = stream.read(len(ZSTD))
+    stream.seek(0)
+    try:
+        if start.startswith(GZIP):
+            yield cast("IO[bytes]", gzip.GzipFile(fileobj=stream, mode="rb"))
+        elif start == ZSTD:
+            reader = zstandard.ZstdDecompressor().stream_reader(
+                stream, read_across_frames=True, closefd=False
+            )
+            yield io.BufferedReader(reader)
+        else:
+            yield stream
+    except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
+        raise BadData(f"It is damaged or cut short, and cannot be unpacked ({error}).") from None
+    finally:
+        if not stream.closed:
+            stream.seek(position)
+
+
+def detect_encoding(stream: IO[bytes]) -> str:
+    with unpacked(stream) as content:
+        # ASCII reads alike in every candidate, so the sample is the first piece that holds something else.
+        while (sample := content.read(_SAMPLE) + content.readline(MAX_LINE)) and sample.isascii():
+            pass
+    # A cut after a line feed's byte may fall inside a unit of UTF-16.
+    sample = sample.removesuffix(b"\n") if len(sample) % 2 else sample
+    found = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding
+    return codecs.lookup(found or "utf-8").name
+
+
+@contextmanager
+def decoded(stream: IO[bytes], encoding: str) -> Iterator[IO[str]]:
+    """The text from its start, with each kind of line end as a line feed."""
+    with unpacked(stream) as content:
+        text = io.TextIOWrapper(content, encoding)
+        try:
+            yield text
+        except UnicodeError as error:
+            raise BadData(_undecodable(error, encoding)) from None
+        finally:
+            if not text.closed:
+                text.detach()
+
+
+def _undecodable(error: UnicodeError, encoding: str) -> str:
+    near = (
+        error.object[max(0, error.start - 20) : error.end] if isinstance(error, UnicodeDecodeError) else b""
+    )
+    return f"It is not {encoding} throughout: see {near!r}. Save it as UTF-8, or set `source.encoding`."
+
+
+def read_line(text: IO[str]) -> str:
+    if len(line := text.readline(MAX_LINE)) == MAX_LINE:
+        raise BadData(f"It has a line of more than {MAX_LINE:,} characters, which is the limit.")
+    return line
+
+
+def read_block(text: IO[str]) -> str:
+    """Some thousands of whole lines, or nothing at the end."""
+    return text.read(BLOCK) + read_line(text)

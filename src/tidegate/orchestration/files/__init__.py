@@ -1,0 +1,1 @@
+"""The DAG of a pipeline that reads dropped files."""

@@ -1,0 +1,56 @@
+"""A delivery is the files that one run found. Each is a batch of its own, named `<run's batch>.<number>`."""
+
+from collections.abc import Sequence
+
+from tidegate.stores.batch import Batch
+from tidegate.stores.manifests import Delivery, Drop
+from tidegate.stores.summary import Stage, Summary
+
+_COUNTS = ("extracted", "loaded", "rejected", "duplicates", "written", "missing", "mended")
+_MAX_EXPLAINED = 3
+_MAX_NAMED = 20
+
+
+def file_batches(batch_id: str, delivery: Delivery) -> dict[str, Drop]:
+    return {f"{batch_id}.{number}": drop for number, drop in enumerate(delivery.files, start=1)}
+
+
+def file_of(batch: Batch) -> tuple[Delivery, Drop] | None:
+    """None for a batch that is not one file of a delivery."""
+    run, _, number = batch.id.rpartition(".")
+    delivery = batch.sibling(run).read(Delivery) if run and number.isdecimal() else None
+    drop = delivery and file_batches(run, delivery).get(batch.id)
+    return (delivery, drop) if delivery and drop else None
+
+
+def blame(name: str, cause: str) -> str:
+    start = f"The file {name!r} was not loaded."
+    return cause if cause.startswith(start) else f"{start} {cause}"
+
+
+def combine(
+    pipeline: str, batch: str, stage: Stage, files: Sequence[tuple[str, Summary]], warnings: Sequence[str]
+) -> Summary:
+    """One summary of a run, from that of each of its files by name."""
+    failed = [(name, one) for name, one in files if one.status == "failed"]
+    done = [one for _, one in files if one.status not in ("failed", "empty")]
+    last = failed[0][1] if failed else done[-1] if done else None
+    return Summary(
+        pipeline=pipeline,
+        batch=batch,
+        status=last.status if last else "empty",
+        stage=last.stage if last else stage,
+        error=_error(failed, len(files)) if failed else None,
+        warnings=[*warnings, *(f"{text} File: {name!r}." for name, one in files for text in one.warnings)],
+        **{count: sum(getattr(one, count) for _, one in files) for count in _COUNTS},
+    )
+
+
+def _error(failed: list[tuple[str, Summary]], total: int) -> str:
+    causes = [
+        str(one.error) if repr(name) in str(one.error) else f"{one.error} File: {name!r}."
+        for name, one in failed[:_MAX_EXPLAINED]
+    ]
+    if more := [repr(name) for name, _ in failed[_MAX_EXPLAINED:_MAX_NAMED]]:
+        causes.append(f"Also not loaded: {', '.join(more)}.")
+    return " ".join([*causes, f"{len(failed):,} of {total:,} files failed."] if total > 1 else causes)

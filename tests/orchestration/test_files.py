@@ -1,0 +1,98 @@
+"""Real Airflow runs the DAG of dropped files."""
+
+import json
+from threading import Timer
+
+import pytest
+
+from tidegate.alerts.kinds import kind_of
+from tidegate.orchestration.stages import STAGES
+from tests.orchestration.kubernetes_api import arguments, exited, status
+from tests.orchestration.runs import asset_events, parse, summary
+from tidegate.orchestration.files import layout
+from tidegate.sandbox.postgres import connect
+
+
+@pytest.fixture
+def dag(airflow_project, stores, monkeypatch):
+    for name, connection in stores.items():
+        monkeypatch.setenv(f"AIRFLOW_CONN_{name.upper()}", json.dumps(connection))
+    monkeypatch.setattr(layout, "POKE_SECONDS", 0.2)
+    source = {"pattern": "in/*.csv", "expect": {"names": ["ulm", "oslo"], "by": "@daily"}}
+    pipeline = {"retries": 0, "source": source, "table": {"name": "shop.sales", "columns": {"n": "integer"}}}
+    (airflow_project / "pipelines/sales.yml").write_text(json.dumps(pipeline))
+    return parse(airflow_project).dags["sales"]
+
+
+@pytest.fixture
+def drop(s3, stores):
+    bucket = f"{stores['lake']['extra']['bucket_prefix']}-drop"
+    return lambda name, content: s3.client().put_object(Bucket=bucket, Key=f"in/{name}", Body=content)
+
+
+def states(run):
+    return {(one.task_id, one.rendered_map_index): one.state for one in run.get_task_instances()}
+
+
+def test_with_no_file_the_run_takes_the_other_branch_and_names_who_is_missing(dag):
+    run = dag.test(run_conf={"wait_minutes": 0.01})
+
+    done = {task for (task, _), state in states(run).items() if state == "success"}
+    assert (run.state, done) == ("success", {"wait", "find", "anything_new", "nothing_new", "report"})
+    assert summary(run, "report")["status"] == "empty"
+    assert summary(run, "report")["warnings"][0].startswith("Missing: no file has come from ulm, oslo.")
+    assert asset_events() == []
+
+
+def test_one_bad_file_fails_the_run_by_name_and_the_other_is_loaded(dag, drop, stores):
+    bad = "a {{ 1 }} $(HOME).csv"
+    drop(bad, b"n\nten\n")
+    drop("ulm.csv", b"n\n1\n2\n")
+
+    run = dag.test()
+
+    found, report = states(run), summary(run, "report")
+    assert (run.state, found["nothing_new", None]) == ("failed", "skipped")
+    assert (found["file.transform", f"in/{bad}"], found["file.load", "in/ulm.csv"]) == ("failed", "success")
+    assert report["error"].startswith(f"The file 'in/{bad}' was not loaded.")
+    assert "no file has come from oslo" in report["error"]
+    assert (report["loaded"], report["batch"][-2:]) == (2, ".1")
+    assert [(name, extra["loaded"]) for name, extra in asset_events()] == [("shop.sales", 2)]
+    with connect(stores["warehouse"]) as session:
+        assert session.execute("SELECT sum(n) FROM shop.sales").fetchall() == [(3,)]
+
+    replay = dag.test(run_conf={"replay_batch": report["batch"], "accept_rejects": True})
+
+    assert (replay.state, summary(replay, "report")["rejected"]) == ("success", 1)
+
+
+def test_in_a_cluster_no_name_reaches_a_pod_and_a_killed_one_is_told_with_its_file(cluster, dag, drop):
+    drop("$(AIRFLOW_CONN_LAKE).csv", b"n\n1\n")
+    killed = {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}
+    cluster.fate = lambda pod: status("Failed", killed) if arguments(pod)[0] == "load" else exited(pod)
+
+    run = dag.test()
+
+    report = summary(run, "report")
+    assert [arguments(pod)[:4] for pod in cluster.created] == [
+        [stage, "sales", "--batch", report["batch"]] for stage in STAGES
+    ]
+    assert "$(" not in json.dumps(cluster.created)
+    assert kind_of(report["error"]) == "memory"
+    assert "File: 'in/$(AIRFLOW_CONN_LAKE).csv'." in report["error"]
+
+
+def test_the_sensor_defers_until_a_file_comes(dag, drop, monkeypatch):
+    from tidegate.orchestration.files.trigger import NewFileTrigger
+
+    serialize = NewFileTrigger.serialize
+
+    def drop_once_deferred(trigger):
+        Timer(1, drop, ["ulm.csv", b"n\n1\n"]).start()
+        return serialize(trigger)
+
+    monkeypatch.setattr(NewFileTrigger, "serialize", drop_once_deferred)
+
+    run = dag.test(run_conf={"wait_minutes": 5})
+
+    assert (run.state, summary(run, "report")["loaded"]) == ("success", 1)
