@@ -13,7 +13,7 @@ PATIENCE = 1800
 
 
 def waiting_run(airflow):
-    """A run whose sensor is deferred. The DAG has one run at a time, so a scheduled one that waits will do."""
+    """A run whose sensor is deferred. The DAG has one run at a time, so a scheduled one will do."""
 
     def look():
         active = airflow.runs(DAG, state="running") + airflow.runs(DAG, state="queued")

@@ -1,19 +1,13 @@
 """Dropped files through the commands, into a real warehouse."""
 
-import shutil
-from datetime import UTC, datetime
-from pathlib import Path
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from tidegate.alerts.kinds import kind_of
 from tidegate.extract.drops import last_period
-from tidegate.sandbox import branches
 from tidegate.spec.files import Expect
-from tidegate.stores.connections import read_connection
-from tidegate.stores.lake import Lake
-
 
 
 def pipeline(project, source=None, **table):

@@ -5,11 +5,11 @@ from threading import Timer
 
 import pytest
 
-from tidegate.alerts.kinds import kind_of
-from tidegate.orchestration.stages import STAGES
 from tests.orchestration.kubernetes_api import arguments, exited, status
 from tests.orchestration.runs import asset_events, parse, summary
+from tidegate.alerts.kinds import kind_of
 from tidegate.orchestration.files import layout
+from tidegate.orchestration.stages import STAGES
 from tidegate.sandbox.postgres import connect
 
 

@@ -12,9 +12,9 @@ import pytest
 from tests.fake_api import page_of
 from tests.manual import blocks
 from tidegate.sandbox import branches
+from tidegate.sandbox.shop import Shop, running_shop
 from tidegate.stores.connections import read_connection
 from tidegate.stores.lake import Lake
-from tidegate.sandbox.shop import Shop, running_shop
 
 CHECKOUT = Path(__file__).parents[2]
 

@@ -41,6 +41,8 @@ def add_file_tasks(dag: DAG, project: Path, pipeline: Pipeline, stages: Callable
         stages(map_index_template="{{ file_name }}")
 
     dag.max_active_tasks = MOST_TASKS_AT_ONCE
+    # `with` would else make the DAG part of whichever file is being parsed, as of the one that lists errors.
+    dag.auto_register = False
     with dag:
         wait = NewFileSensor(
             task_id="wait",
