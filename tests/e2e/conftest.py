@@ -88,3 +88,10 @@ def shop(cluster, connection):
         shop.set_faults(frozen=True)
         yield shop
         shop.set_faults()
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = [report for outcome in ("passed", "failed") for report in terminalreporter.getreports(outcome)]
+    if delays := [value for report in reports for name, value in report.user_properties if name == "alert"]:
+        terminalreporter.section("from the moment that it could be known to its message")
+        terminalreporter.line("\n".join(delays))

@@ -1,0 +1,66 @@
+"""The drill's pipelines, with no retries and short promises, and the APIs that they read."""
+
+import json
+from datetime import timedelta
+
+SLA = timedelta(seconds=40)
+FRESHNESS = timedelta(seconds=150)
+
+PORTS = {"sound": 8000, "down": 8001, "negative": 8002, "mistyped": 8003, "slow": 8004}
+FAULTS = {
+    "sound": {},
+    "down": {"status": 500},
+    "negative": {"bad_amounts": True},
+    "mistyped": {"wrong_type": True},
+    "slow": {"latency_ms": 60_000},
+}
+# Each connection has a pool of two slots, and reads one of the APIs.
+CONNECTIONS = {f"drill_{api}": api for api in PORTS} | {"drill_refused": "sound", "drill_shared": "slow"}
+
+# A run that finds nothing new is a success that costs one pod, not four.
+NOTHING = {"updated_since": "2999-01-01T00:00:00Z"}
+EVERYTHING = {"per_page": 10_000}
+PIPELINES = {
+    "source": ("drill_down", NOTHING, {}),
+    "credentials": ("drill_refused", NOTHING, {}),
+    "gate": ("drill_negative", EVERYTHING, {}),
+    "rejects": ("drill_mistyped", EVERYTHING, {}),
+    "memory": ("drill_sound", NOTHING, {}),
+    "image": ("drill_sound", NOTHING, {}),
+    "killed": ("drill_slow", NOTHING, {}),
+    "heavy": ("drill_shared", NOTHING, {"pool_slots": 2, "sla": f"{SLA.seconds}s"}),
+    "light": ("drill_shared", NOTHING, {}),
+    "paused": ("drill_sound", NOTHING, {"schedule": "* * * * *", "freshness": f"{FRESHNESS.seconds}s"}),
+}
+
+
+def pipeline_files(prefix: str) -> dict[str, str]:
+    return {f"{prefix}{name}.yml": json.dumps(_pipeline(prefix, name)) for name in PIPELINES}
+
+
+def suite_files(prefix: str) -> dict[str, str]:
+    positive = {"type": "expect_column_values_to_be_between", "kwargs": {"column": "amount", "min_value": 0}}
+    return {f"{prefix}gate.yml": json.dumps({"expectations": [positive]})}
+
+
+def _pipeline(prefix: str, name: str) -> dict[str, object]:
+    connection, params, promises = PIPELINES[name]
+    return promises | {
+        "owner": "drill-team",
+        "retries": 0,
+        "source": {
+            "connection": connection,
+            "path": "/v1/orders",
+            "params": params,
+            "auth": {"type": "bearer"},
+            "records": "data.items",
+            "timeout": "5m",
+            "retries": 1,
+        },
+        "table": {
+            "name": f"{prefix}tables.{name}",
+            "mode": "merge",
+            "key": ["id"],
+            "columns": {"id": "bigint", "amount": "numeric(18,2)"},
+        },
+    }

@@ -1,0 +1,129 @@
+"""Lends the running platform the drill's pipelines, and takes them back. No image or chart knows of them."""
+
+import json
+import secrets
+import subprocess
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from tests.e2e.airflow_api import Airflow, Run, wait_for
+from tests.e2e.drill import manifests, pipelines
+from tests.e2e.shop_api import Shop
+from tidegate.alerts.record import KEY
+from tidegate.cluster.access import PLATFORM, STORES, Cluster
+from tidegate.cluster.programs import environment
+
+IN_PLATFORM, IN_STORES = f"--namespace={PLATFORM}", f"--namespace={STORES}"
+POD_TIMES = (
+    r"{.metadata.labels.dag_id} {.metadata.creationTimestamp} "
+    r"{.status.containerStatuses[0].state.terminated.finishedAt}{'\n'}"
+)
+
+
+class Drill(ExitStack):
+    def __init__(self, cluster: Cluster, airflow: Airflow, lake, pod_times: Path) -> None:
+        super().__init__()
+        self.cluster, self.airflow, self.lake, self.pod_times = cluster, airflow, lake, pod_times
+        # New names each time, so that nothing is remembered of a drill that was cut short.
+        self.prefix = f"drill_{secrets.token_hex(3)}_"
+        self.token = cluster.secret(STORES, "stores-keys")["shop-token"]
+
+    def begin(self) -> None:
+        self.callback(self._forget)
+        self._delete_objects()
+        self.callback(self._delete_objects)
+        shop_pod = self.cluster.get("deployment/shop", IN_STORES)["spec"]["template"]["spec"]
+        items = manifests.objects(self.cluster.root, self.prefix, self.token, shop_pod)
+        listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+        self.cluster.kubectl("create", "--filename=-", stdin=listed)
+        for name in pipelines.CONNECTIONS:
+            self.airflow.call("POST", "/api/v2/pools", {"name": name, "slots": 2})
+        self.enter_context(self._watching_pods())
+        self.callback(self._mount, undo=True)
+        self._mount(undo=False)
+
+    def trigger(self, name: str, **params) -> Run:
+        return self.airflow.trigger(self.prefix + name, **params)
+
+    def mend(self, api: str) -> None:
+        with self.cluster.forward(manifests.SHOPS, pipelines.PORTS[api]) as port:
+            Shop(f"http://127.0.0.1:{port}", self.token).set_faults()
+
+    def last_pod_event(self, name: str, before: datetime) -> datetime:
+        """When the pipeline's last container ended or, if it never ran, when its pod was made."""
+        lines = [line.removesuffix("null").split() for line in self.pod_times.read_text().splitlines()]
+        times = [datetime.fromisoformat(line[-1]) for line in lines if line[0] == self.prefix + name]
+        return max(time for time in times if time <= before)
+
+    def incidents(self) -> dict[str, dict]:
+        found = self.lake.get_object(Bucket="tidegate-reports", Key=KEY)
+        return json.load(found["Body"])["incidents"]
+
+    def _mount(self, *, undo: bool) -> None:
+        address = self.cluster.get("service", manifests.SHOPS, IN_STORES)["spec"]["clusterIP"]
+        env = {
+            "PYTHONPATH": "/drill",
+            "DRILL_PREFIX": self.prefix,
+            "DRILL_MISSING_IMAGE": f"{address}:{manifests.REGISTRY_PORT}/tidegate-etl:missing",
+        }
+
+        def template(container):
+            return {"spec": {"template": {"spec": manifests.mounted(container, env, undo=undo)}}}
+
+        def patch(target, body):
+            self.cluster.kubectl("patch", IN_PLATFORM, target, f"--patch={json.dumps(body)}")
+
+        def watchdog_is_of_before():
+            jobs = [
+                job for job in self.cluster.get("jobs", IN_PLATFORM)["items"] if job["status"].get("active")
+            ]
+            return any((self.prefix in json.dumps(job["spec"])) == undo for job in jobs)
+
+        patch("cronjob/watchdog", {"spec": {"jobTemplate": template("watchdog")}})
+        # The scheduler has the files for as long as the DAGs exist.
+        for part in ("dag-processor", "scheduler") if undo else ("scheduler", "dag-processor"):
+            patch(f"deployment/airflow-{part}", template(part))
+            self.cluster.kubectl(
+                "rollout", "status", IN_PLATFORM, f"deployment/airflow-{part}", "--timeout=5m"
+            )
+        # A watchdog drops the incidents of a pipeline whose file it does not have.
+        wait_for("the last watchdog of before to end", lambda: not watchdog_is_of_before())
+
+    @contextmanager
+    def _watching_pods(self):
+        watch = self.cluster.kubectl_command(
+            "get", "pods", IN_PLATFORM, "--selector=drill=task", "--watch", f"-o=jsonpath={POD_TIMES}"
+        )
+        with (
+            self.pod_times.open("w") as out,
+            subprocess.Popen(watch, stdout=out, env=environment({})) as kubectl,
+        ):
+            try:
+                yield
+            finally:
+                kubectl.terminate()
+
+    def _delete_objects(self) -> None:
+        kinds = "pods,services,configmaps,secrets,networkpolicies"
+        for scope in (IN_PLATFORM, IN_STORES):
+            self.cluster.kubectl("delete", scope, kinds, "--selector=drill")
+
+    def _forget(self) -> None:
+        for name in pipelines.PIPELINES:
+            self.airflow.call("DELETE", f"/api/v2/dags/{self.prefix}{name}")
+        for name in pipelines.CONNECTIONS:
+            self.airflow.call("DELETE", f"/api/v2/pools/{name}")
+        ours = f"WHERE starts_with(pipeline, '{self.prefix}')"
+        rows = "".join(
+            f"DELETE FROM tidegate.{table} {ours}; " for table in ("fields", "rejects", "watermarks", "runs")
+        )
+        self.psql("warehouse", f"{rows}DROP SCHEMA IF EXISTS {self.prefix}tables CASCADE")
+        for bucket in ("tidegate-raw", "tidegate-staged", "tidegate-reports"):
+            for item in self.lake.list_objects_v2(Bucket=bucket, Prefix=self.prefix).get("Contents", []):
+                self.lake.delete_object(Bucket=bucket, Key=item["Key"])
+        wait_for("the drill's incidents to go", lambda: self.prefix not in " ".join(self.incidents()), 180)
+
+    def psql(self, database: str, command: str) -> None:
+        psql = ("psql", "--username=postgres", f"--dbname={database}", f"--command={command}")
+        self.cluster.kubectl("exec", IN_STORES, "postgres-0", "--", *psql)
