@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 import psycopg
 import pytest
 from botocore.exceptions import ClientError
@@ -53,6 +55,21 @@ def test_every_bucket_is_versioned(cluster, s3):
 def test_the_stages_key_does_not_open_the_task_logs(lake):
     with pytest.raises(ClientError, match="AccessDenied"):
         lake.list_objects_v2(Bucket="tidegate-logs")
+
+
+def test_the_lake_refuses_a_write_that_was_overtaken(lake):
+    """While the warehouse is down, nothing else makes the writers of the alerts' ledger take turns."""
+    where = {"Bucket": "tidegate-reports", "Key": f"_e2e/{uuid4()}"}
+    try:
+        first = lake.put_object(**where, Body=b"first", IfNoneMatch="*")["ETag"]
+        lake.put_object(**where, Body=b"second", IfMatch=first)
+
+        for condition in ({"IfMatch": first}, {"IfNoneMatch": "*"}):
+            with pytest.raises(ClientError, match="PreconditionFailed"):
+                lake.put_object(**where, Body=b"late", **condition)
+        assert lake.get_object(**where)["Body"].read() == b"second"
+    finally:
+        lake.delete_object(**where)
 
 
 def test_the_warehouse_role_cannot_enter_airflows_database(connect):
