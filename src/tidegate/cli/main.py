@@ -2,7 +2,6 @@
 
 import gc
 import signal
-import sys
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
@@ -11,11 +10,12 @@ from types import FrameType
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 from typer.core import TyperGroup
 
-from tidegate.cli import console
-from tidegate.errors import BadConfig, TidegateError
+from tidegate.cli import authoring, console
+from tidegate.cli.options import AcceptRejects, AsJson, BatchId, FullRefresh, Name, Since, SummaryFile, Until
+from tidegate.errors import TidegateError
 from tidegate.stores.summary import Stage
 
 if TYPE_CHECKING:
@@ -32,30 +32,7 @@ class _Commands(TyperGroup):
 
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-
-def _complete_name(start: str) -> list[str]:
-    from tidegate.spec.project import pipeline_names
-
-    return [name for name in pipeline_names(Path.cwd()) if name.startswith(start)]
-
-
-Name = Annotated[str, Argument(help="A file's name in pipelines/.", autocompletion=_complete_name)]
-BatchId = Annotated[str, Option("--batch", metavar="ID", help="The batch. A stage given it again resumes.")]
-Since = Annotated[
-    str | None, Option(metavar="T", help="Read from this time or integer, not from the watermark.")
-]
-Until = Annotated[
-    str | None, Option(metavar="T", help="Read up to this time or integer, and not including it.")
-]
-FullRefresh = Annotated[bool, Option("--full-refresh", help="Read everything. The table is not dropped.")]
-AcceptRejects = Annotated[
-    str | None, Option(metavar="WHO", help="Load despite max_rejected, and record who decided so.")
-]
-AsJson = Annotated[bool, Option("--json", help="Print one JSON object, also on failure.")]
-SummaryFile = Annotated[
-    Path | None, Option(metavar="PATH", help="Write that object to a file, in under 4 KB.")
-]
+app.add_typer(authoring.commands)
 
 
 def _show_version(is_asked: bool) -> None:
@@ -64,7 +41,7 @@ def _show_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(epilog="Example: tidegate new todos --url URL && tidegate run todos")
 def _root(
     _: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -207,22 +184,6 @@ def watchdog() -> None:
     from tidegate.cli.watchdog import run_watchdog
 
     run_watchdog()
-
-
-@app.command(epilog="Example: tidegate check --env production")
-def check(
-    env: Annotated[
-        str | None, Option(metavar="NAME", help="Demand each connection of this folder in terraform/.")
-    ] = None,
-) -> None:
-    """Find the mistakes in all files at once, by file and line."""
-    from tidegate.cli.check import find_mistakes
-    from tidegate.spec.project import pipeline_names
-
-    if mistakes := find_mistakes(Path.cwd(), env):
-        sys.stderr.writelines(f"{mistake}\n" for mistake in mistakes)
-        raise typer.Exit(BadConfig.exit_code)
-    console.say(f"No mistakes in: {', '.join(pipeline_names(Path.cwd()))}.")
 
 
 def _execute(

@@ -67,14 +67,19 @@ class Api:
         """A page that comes back just as it is `known` is not parsed again."""
 
         def attempt() -> Page:
-            final, response = self._answer(replace(request, headers={**request.headers, **self._headers}))
+            final, response = self._answer(request)
             if known and known.response.content == response.content:
                 return known
             return self._page(endpoint, final, response)
 
         return self.client.retrying(request, attempt)
 
+    def answer(self, request: Request) -> Response:
+        """For a request whose answer is not known to hold records."""
+        return self.client.retrying(request, lambda: self._answer(request)[1])
+
     def _answer(self, request: Request) -> tuple[Request, Response]:
+        request = replace(request, headers={**request.headers, **self._headers})
         for _ in range(_MAX_REDIRECTS + 1):
             response = self.client.send(signed := self._credentials.sign(request))
             if response.status == 401 and self._credentials.renew(signed):

@@ -77,7 +77,7 @@ class Reading:
         for number, (record, values) in enumerate(self._parents(parent)):
             if number >= done:
                 listing = replace(self._listing, parent=values)
-                pending.append((record, self._pool.submit(_child_pages, listing, parent)))
+                pending.append((record, self._pool.submit(child_pages, listing, parent)))
             while len(pending) > 2 * self._source.concurrency:
                 self._land_child(*pending.popleft())
         while pending:
@@ -101,7 +101,7 @@ class Reading:
             if not label.is_parent:
                 return
             for record in Body(content, lines=label.lines).records(parent) or []:
-                values = _placeholder_values(record, placeholders)
+                values = placeholder_values(record, placeholders)
                 if (key := encode(values)) not in seen:
                     seen.add(key)
                     yield bytes(record).decode(), values
@@ -118,7 +118,7 @@ class Reading:
         return sum(page.count for page in pages)
 
 
-def _child_pages(listing: Listing, parent: Parent) -> list[Page] | None:
+def child_pages(listing: Listing, parent: Parent) -> list[Page] | None:
     """None where the parent is gone."""
     try:
         return [page for pages, _ in rechecked(listing, Progress(), None, Inline(), 0) for page in pages]
@@ -128,7 +128,7 @@ def _child_pages(listing: Listing, parent: Parent) -> list[Page] | None:
         raise
 
 
-def _placeholder_values(record: Raw, placeholders: dict[str, JsonPath]) -> dict[str, Any]:
+def placeholder_values(record: Raw, placeholders: dict[str, JsonPath]) -> dict[str, Any]:
     try:
         parent = decode(record)
     except ValueError as error:

@@ -103,8 +103,13 @@ class PagePaginator(_Counting):
     """The parameter that carries the page's number."""
     start: NonNegativeInt = 1
     """The first page's number."""
+    total_pages_path: PathText | None = None
+    """Where the body says how many pages there are, for an API that gives no empty page after the last."""
 
     def after(self, position: Position, answer: Answer) -> Position:
+        pages = None if self.total_pages_path is None else answer.value(self.total_pages_path)
+        if str(pages).isdecimal():
+            return position + 1 if position + 1 - self.start < int(str(pages)) else None
         return position + 1 if answer.count or self.has_more(answer) else None
 
 

@@ -14,6 +14,7 @@ Mode = Literal["merge", "append", "replace", "replace_window", "history"]
 _OUR_COLUMNS = {"_batch", "_read_at", "_deleted_at", "_file"}
 _HISTORY_COLUMNS = {"valid_from", "valid_to"}
 _POSTGRES_COLUMNS = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
+RESERVED_COLUMNS = _OUR_COLUMNS | _POSTGRES_COLUMNS
 
 
 def _check_identifier(name: str, *at: str) -> None:
@@ -77,7 +78,7 @@ class Table(Model):
             _check_identifier(part, "name")
         if self.schema_name in ("tidegate", "information_schema") or self.schema_name.startswith("pg_"):
             raise Mistake(f"the schema '{self.schema_name}' is reserved. Choose another.", "name")
-        reserved = _OUR_COLUMNS | _POSTGRES_COLUMNS | (_HISTORY_COLUMNS if self.mode == "history" else set())
+        reserved = RESERVED_COLUMNS | (_HISTORY_COLUMNS if self.mode == "history" else set())
         for name in self.columns:
             _check_identifier(name, "columns", name)
             if name in reserved:

@@ -1,0 +1,86 @@
+"""The ways of paging that are worth a trial, the likeliest first."""
+
+import re
+from collections.abc import Iterator
+
+from inflection import camelize
+
+from tidegate.draft.envelope import Envelope
+from tidegate.draft.names import snake
+from tidegate.draft.probe import Params, Probe
+from tidegate.spec.paths import JsonPath
+
+SIZES = [
+    "limit", "per_page", "page_size", "pageSize", "perPage", "size", "maxResults", "max_results", "$top",
+    "page[size]", "page[limit]", "_limit", "count", "rows", "take", "pagesize", "$limit", "hitsPerPage",
+    "pagination[pageSize]", "resultRecordCount",
+]  # fmt: skip
+_PAGES = [
+    "page", "_page", "page[number]", "pageNumber", "page_number", "pageNo", "page_no", "pageNum", "page_num",
+    "pageIndex", "page_index", "currentPage", "current_page", "pagination[page]", "p",
+]  # fmt: skip
+_OFFSETS = [
+    "offset", "skip", "startAt", "start", "$skip", "page[offset]", "_start", "from", "startIndex",
+    "start_index", "$offset", "resultOffset",
+]  # fmt: skip
+_CURSORS = [
+    "cursor", "after", "page_token", "pageToken", "start_cursor", "next_token", "nextToken",
+    "pagination_token", "continuation", "continuationToken", "starting_after", "page[after]", "page[cursor]",
+    "marker", "next", "token",
+]  # fmt: skip
+_LAST_IDS = [
+    "starting_after", "after_id", "since_id", "start_after", "after", "last_id", "since", "before",
+    "before_id", "max_id",
+]  # fmt: skip
+_COUNTS = "page|offset|start|skip"
+
+
+def candidates(probe: Probe, envelope: Envelope, records: JsonPath, base: Params) -> Iterator[Params]:
+    """`envelope` is that of the first page as `base` asks for it."""
+    if envelope.has_link_header:
+        yield {"type": "link"}
+    for path in envelope.links:
+        yield {"type": "link", "next_path": str(path)}
+    # A page's number or an offset is better paged as what it is, which lets pages be fetched at once.
+    cursors = list(envelope.cursors)
+    numbers = [one for one in cursors if str(one[2]).isdigit() and re.search(_COUNTS, snake(one[1]))]
+    for place, name, value in (one for one in cursors if one not in numbers):
+        for param in probe.heeded([*_names_for(name), *_CURSORS], value, base):
+            yield {"type": "cursor", "param": param} | place
+    echoed = [str(path[-1]) for path in envelope.named(f"({_COUNTS}|page_number|start_at)$")]
+    echoed = [name for name in echoed if not re.search("per|next|prev|last|first|total", name.lower())]
+    for param in probe.heeded([*echoed, *_PAGES[:1], *_OFFSETS[:1], *_PAGES, *_OFFSETS], 2, base):
+        yield _counting(probe, param, base, envelope)
+    # Of a list with one page, an API may send that page whichever is asked for.
+    yield from ({"type": "page", "total_pages_path": str(at)} for at, n in envelope.page_counts.items() if n == 1)
+    for place, name, value in numbers:
+        for param in probe.heeded(_names_for(name), value, base):
+            yield {"type": "cursor", "param": param} | place
+    if probe.key and len(probe.known) > 1:
+        first_id = envelope.page.value(JsonPath([*records, 0, *probe.key]))
+        for param in probe.heeded(_LAST_IDS, first_id, base):
+            if _starts_with(probe, base | {param: first_id}, 1):
+                yield {"type": "cursor", "param": param, "next_path": str(JsonPath([*records, -1, *probe.key]))}
+
+
+def _names_for(field: str) -> list[str]:
+    bare = re.sub("^(next|end)_", "", snake(field)) or "next"
+    return [bare, camelize(bare, uppercase_first_letter=False), field]
+
+
+def _starts_with(probe: Probe, params: Params, index: int) -> bool:
+    page = probe.ask(params)
+    return page is not None and probe.ids([page])[:1] == probe.known[index : index + 1]
+
+
+def _counting(probe: Probe, param: str, base: Params, envelope: Envelope) -> Params:
+    """What a number counts, and from where, shows in the record that its page starts with."""
+    start = int(_starts_with(probe, base | {param: 1}, 0))
+    if _starts_with(probe, base | {param: start + 1}, 1) if envelope.page.count > 1 else param in _OFFSETS:
+        return {"type": "offset", "param": param} | ({"start": 1} if start else {})
+    way = {"type": "page", "param": param} | ({} if start else {"start": 0})
+    for path, count in envelope.page_counts.items():
+        last, past = (probe.ask(base | {param: start + count - back}) for back in (1, 0))
+        if last and last.count and (not past or probe.ids([past]) in (probe.ids([last]), probe.ids([envelope.page]))):
+            return way | {"total_pages_path": str(path)}
+    return way

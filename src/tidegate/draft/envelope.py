@@ -1,0 +1,118 @@
+"""What a page says around its records: links, cursors, a total, and whether more follow."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from tidegate.draft.names import snake
+from tidegate.errors import BadConfig
+from tidegate.extract.api import Page
+from tidegate.spec.paths import JsonPath
+
+_MAX_DEPTH = 4
+_NEXT = r"(^|_)next(_|$)|nextlink|nextpage"
+_CURSOR = (
+    r"(^|_)(cursor|after|continuation|continue|marker|bookmark|scroll_id|page_token|pagination_token)(_|$)"
+)
+_BACKWARDS = r"(^|_)(prev|previous|before|start|first|self|current|sync|delta)(_|$)"
+_MORE = r"(^|_)(has_more|has_next|more)(_(pages?|items|results|records|data|available)\w*)?$"
+_THINGS = "count|items|results|records|size|elements|entries|hits|rows|objects"
+_TOTAL = rf"(^|_)(total(_({_THINGS}))*|count|num_found|number_matched|nb_hits|total_value)$"
+_PAGES = r"(^|_)(total_pages|last_page|page_count|num_pages|nb_pages|pages(_total|_count)?)$"
+_TOTAL_HEADERS = ("X-Total-Count", "X-Total", "Total-Count", "X-WP-Total", "X-Pagination-Total-Count")
+
+
+class Envelope:
+    def __init__(self, page: Page, records: JsonPath) -> None:
+        self.page = page
+        self.values = dict(_plain_values(page.value(JsonPath()), JsonPath(), records)) if records else {}
+
+    def named(self, pattern: str) -> dict[JsonPath, Any]:
+        return {path: value for path, value in self.values.items() if re.search(pattern, snake(*path))}
+
+    @property
+    def has_link_header(self) -> bool:
+        with suppress(BadConfig):  # raised for a link that leads to another host
+            return self.page.link(None) is not None
+        return True
+
+    @property
+    def onward(self) -> dict[JsonPath, Any]:
+        """The fields that may say where the next page is, also where they are null."""
+        offsets = {path: value for path, value in self.named("^offset$").items() if _count(value) is None}
+        found = self.named(_NEXT) | self.named(_CURSOR) | offsets
+        unfit = self.named(_BACKWARDS) | self.named(_MORE)
+        return {path: value for path, value in found.items() if path not in unfit and type(value) is not bool}
+
+    @property
+    def links(self) -> list[JsonPath]:
+        return [path for path, value in self.onward.items() if _is_link(value)]
+
+    @property
+    def cursors(self) -> Iterator[tuple[dict[str, str], str, Any]]:
+        """For each, the paginator's key that reads it, its own name and its value."""
+        for path, value in self.onward.items():
+            if value and type(value) in (str, int) and not _is_link(value):
+                yield {"next_path": str(path)}, str(path[-1]), value
+        for name, value in self.page.response.headers.items():
+            if (
+                value
+                and re.search(f"{_NEXT}|{_CURSOR}", snake(name))
+                and not re.search(_BACKWARDS, snake(name))
+            ):
+                yield {"next_header": name}, snake(name).removeprefix("x_"), value
+
+    @property
+    def flag(self) -> tuple[JsonPath, bool] | None:
+        """Where it says whether more follow, and what."""
+        return next(((path, value) for path, value in self.named(_MORE).items() if type(value) is bool), None)
+
+    @property
+    def totals(self) -> dict[tuple[str, str], int]:
+        """What may count the records, by the paginator's key and value that read it."""
+        pages = self.named(_PAGES)
+        found = {
+            ("total_path", str(path)): one for path, one in self.named(_TOTAL).items() if path not in pages
+        }
+        found |= {("total_header", name): self.page.header(name) for name in _TOTAL_HEADERS}
+        return {place: count for place, value in found.items() if (count := _count(value)) is not None}
+
+    @property
+    def page_counts(self) -> dict[JsonPath, int]:
+        return {path: count for path, value in self.named(_PAGES).items() if (count := _count(value))}
+
+    def signs_of_more(self) -> Iterator[str]:
+        if self.has_link_header:
+            yield "its Link header names a next page"
+        yield from (f"'{where}' is {n:,}" for (_, where), n in self.totals.items() if n > self.page.count)
+        yield from (f"'{path}' is {n}" for path, n in self.page_counts.items() if n > 1)
+        if not self.flag:
+            yield from (f"it has '{path}'" for path in self.links)
+            yield from (f"it has '{name}'" for _, name, _ in self.cursors)
+            yield from (f"'{path}' is next" for path, one in self.named("_rel$").items() if one == "next")
+            ends = self.named("^(is_last|last|done)$")
+            yield from (f"'{path}' is false" for path, one in ends.items() if one is False)
+        elif self.flag[1]:
+            yield f"'{self.flag[0]}' is true"
+
+
+def _plain_values(value: Any, path: JsonPath, records: JsonPath) -> Iterator[tuple[JsonPath, Any]]:
+    if path == records or len(path) > _MAX_DEPTH:
+        return
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _plain_values(inner, JsonPath([*path, key]), records)
+    elif not isinstance(value, list):
+        yield path, value
+    elif not path or snake(path[-1]) in ("link", "links"):
+        for index, inner in enumerate(value):
+            yield from _plain_values(inner, JsonPath([*path, index]), records)
+
+
+def _is_link(value: Any) -> bool:
+    return isinstance(value, str) and bool(re.match(r"https?://|/.*[/?]|[^=]*\?.*=", value))
+
+
+def _count(value: Any) -> int | None:
+    return int(value) if type(value) in (int, str) and re.fullmatch("[0-9]{1,18}", str(value)) else None

@@ -1,0 +1,127 @@
+"""Takes the first records of a source through the transform and the gate, in memory."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tidegate.extract.api import Api, Page
+from tidegate.extract.doubts import doubts
+from tidegate.extract.listing import Listing, source_listing
+from tidegate.extract.reading import child_pages, placeholder_values
+from tidegate.extract.walk import Inline, Progress, Step, walk
+from tidegate.pages.parts import Label, RawPage
+from tidegate.quality.frames import Rows
+from tidegate.quality.gate import Gate
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.project import Definition
+from tidegate.spec.suite import Expectation
+from tidegate.spec.window import Axis, Window
+from tidegate.stores.manifests import Finding, Plan
+from tidegate.stores.rejects import Reject
+from tidegate.stores.staged_rows import writing
+from tidegate.transform.chunks import chunks
+from tidegate.transform.duplicates import remove_duplicates
+from tidegate.transform.fields import Census
+from tidegate.transform.rows import Typed, type_chunk
+
+_ROW_BY_ROW = re.compile("_values_to_|_value_lengths_|_values_a_|multicolumn_|compound_columns")
+_MAX_PARENTS = 10
+
+
+@dataclass(frozen=True)
+class Preview:
+    pipeline: Pipeline
+    rows: pa.Table
+    rejects: list[Reject]
+    duplicates: int
+    is_whole: bool
+    findings: list[Finding]
+    unjudged: list[str]
+    """The expectations that only a whole batch can answer."""
+    warnings: list[str]
+
+    @property
+    def records(self) -> int:
+        return len(self.rows) + len(self.rejects) + self.duplicates
+
+    @property
+    def has_too_many_rejects(self) -> bool:
+        return not self.pipeline.table.max_rejected.allows(len(self.rejects), self.records)
+
+    @property
+    def passed(self) -> bool:
+        is_stopped = any(not one.success and one.severity == "critical" for one in self.findings)
+        return not (is_stopped or self.has_too_many_rejects)
+
+
+def preview_api(definition: Definition, limit: int) -> Preview:
+    """It reads as a first run would, from `incremental.start`."""
+    pipeline, now = definition.pipeline(), datetime.now(UTC)
+    source, axis = pipeline.api, pipeline.axis
+    until = axis.at(now, is_end=True) if axis and axis.settings.always_until else None
+    window = Window(Axis.text(axis and axis.start), Axis.text(until))
+    with closing((api := Api(source)).client):
+        listing = source_listing(api, pipeline, Plan(definition=definition, started_at=now, window=window))
+        pages: list[tuple[Page, str | None]]
+        if source.parent:
+            steps, is_whole = _first_steps(Listing(api, source.parent), _MAX_PARENTS)
+            parents = [record for step in steps for record in step.page.records]
+            is_whole &= len(parents) <= _MAX_PARENTS
+            pages = [
+                (page, bytes(record).decode())
+                for record in parents[:_MAX_PARENTS]
+                for child in [replace(listing, parent=placeholder_values(record, source.placeholders))]
+                for page in child_pages(child, source.parent) or ()
+            ]
+        else:
+            steps, is_whole = _first_steps(listing, limit)
+            pages = [(step.page, None) for step in steps]
+    raw: Iterator[RawPage] = (
+        (Label(now, len(page.body.content), page.body.lines, parent=parent), page.body.content)
+        for page, parent in pages
+    )
+    census = Census(pipeline.table)
+    typed = (type_chunk(pipeline, chunk, Window(), census) for chunk in chunks(raw, source))
+    warnings = doubts(source.parent or source, steps[-1]) if is_whole else []
+    return judged(definition, typed, warnings, is_whole=is_whole)
+
+
+def _first_steps(listing: Listing, limit: int) -> tuple[list[Step], bool]:
+    """Whole pages up to the limit, and whether the list ends with them."""
+    steps = []
+    for step in walk(listing, Progress(), Inline(), 0):
+        steps.append(step)
+        if step.progress.records >= limit and not step.progress.is_done:
+            return steps, False
+    return steps, True
+
+
+def judged(definition: Definition, typed: Iterable[Typed], warnings: list[str], *, is_whole: bool) -> Preview:
+    pipeline, rejects = definition.pipeline(), []
+    with tempfile.TemporaryDirectory(prefix="tidegate-") as scratch:
+        with writing(file := Path(scratch, "rows.parquet"), pipeline.table) as write:
+            for one in typed:
+                write(one.rows)
+                rejects += one.rejects
+        duplicates = remove_duplicates(pipeline, file)
+        with pq.ParquetFile(file) as parquet:
+            rows = parquet.read()
+    # As in a run, no rows say nothing of a column's values.
+    expectations = [one for one in definition.suite().expectations if len(rows) or not one.columns]
+    checks = [one for one in expectations if is_whole or _holds_for_a_part(one)]
+    gate = Gate() if checks else None
+    findings = [gate.judge(one, Rows(pipeline.table, len(rows), rows.column))[0] for one in checks if gate]
+    unjudged = [one.type for one in expectations if one not in checks]
+    return Preview(pipeline, rows, rejects, duplicates, is_whole, findings, unjudged, warnings)
+
+
+def _holds_for_a_part(expectation: Expectation) -> bool:
+    is_about_the_set = re.search("distinct_values|unique_values|quantile", expectation.type)
+    return expectation.is_about_layout or bool(_ROW_BY_ROW.search(expectation.type) and not is_about_the_set)

@@ -1,0 +1,93 @@
+"""Puts guesses to an API, through the extractor's own client and walk."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from tidegate.draft.columns import find_columns
+from tidegate.draft.keys import find_key
+from tidegate.errors import Temporary, TidegateError
+from tidegate.extract.api import Api, Page
+from tidegate.extract.client import Refused
+from tidegate.extract.listing import Listing
+from tidegate.extract.walk import Inline, Progress, walk
+from tidegate.pages.body import decode
+from tidegate.spec.paths import JsonPath
+from tidegate.spec.source import HttpSource
+
+SAMPLE_RECORDS, SAMPLE_PAGES = 2_000, 20
+
+Params = dict[str, Any]
+
+
+class Probe:
+    def __init__(self, api: Api, source: dict[str, Any]) -> None:
+        self._source = source
+        self._listing = Listing(api, HttpSource.model_validate(source))
+        self.first = self._listing.fetch(None)
+        """The answer to the request as it was typed. Each guess is held against it."""
+        records = list(map(decode, self.first.records))
+        key = find_key(find_columns(records), []) if records else None
+        self.key = key.path if key else None
+        self._listing = replace(self._listing, identity=[key.path] if key else self._steady_fields(records))
+        self.known = self.ids([self.first])
+        self.seen = set(self.known)
+        """Every record that any guess brought."""
+        self.is_at_end = False
+        """Whether the last read reached the end of the list."""
+        self.failure: TidegateError | None = None
+        """Why the last guess that failed did."""
+        self.outage: Temporary | None = None
+        """A failure that left a guess untried."""
+
+    def ids(self, pages: list[Page]) -> list[bytes]:
+        return [one for page in pages for one in self._listing.identities(page.records)]
+
+    def ask(self, params: Params) -> Page | None:
+        """None where the API refuses."""
+        pages = self.read(None, params, 1)
+        return pages[0] if pages else None
+
+    def read(self, paging: Params | None, params: Params, most: int = SAMPLE_PAGES) -> list[Page]:
+        """The first pages, or none where the API refuses or the paging goes wrong."""
+        self.is_at_end, self.failure, pages = False, None, []
+        try:
+            endpoint = HttpSource.model_validate(self._source | {"params": params, "pagination": paging})
+            for step in walk(replace(self._listing, endpoint=endpoint), Progress(), Inline(), 0):
+                pages.append(step.page)
+                self.seen.update(self.ids([step.page]))
+                is_enough = len(pages) >= most or (len(pages) > 2 and step.progress.records >= SAMPLE_RECORDS)
+                if is_enough and not step.progress.is_done:
+                    return pages
+        except TidegateError as error:
+            self.failure = error
+            if isinstance(error, Temporary):
+                self._listing.fetch(None)  # raises if the API is down, and not just upset by the guess
+                self.outage = error
+            return []
+        self.is_at_end = True
+        return pages
+
+    def heeded(self, names: Iterable[str], value: Any, base: Params | None = None) -> Iterator[str]:
+        """The parameters that change the answer. Most APIs ignore unknown ones, so all go at once first."""
+        base, names = base or {}, list(dict.fromkeys(names))
+        before, outage = (
+            self.ids([page] if (page := self.ask(base) if base else self.first) else []),
+            self.outage,
+        )
+        together = self.ask(base | dict.fromkeys(names, value))
+        self.outage = outage
+        for name in () if together and self.ids([together]) == before else names:
+            page = self.ask(base | {name: value})
+            is_past_the_end = isinstance(self.failure, Refused) and self.failure.status == 404
+            if self.ids([page]) != before if page else is_past_the_end:
+                yield name
+
+    def _steady_fields(self, records: list[Any]) -> list[JsonPath]:
+        """With no key, a record is known by its fields, less any that change with each request."""
+        if not records or not all(type(one) is dict for one in records):
+            return []
+        again = list(map(decode, self._listing.fetch(None, self.first).records))
+        paths = [JsonPath([name]) for name in records[0]]
+        steady = [path for path in paths if path.pick(records) == path.pick(again)]
+        return steady if len(steady) < len(paths) else []

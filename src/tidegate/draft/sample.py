@@ -1,0 +1,19 @@
+"""What a look at a source brought."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tidegate.draft.columns import Field
+from tidegate.draft.guess import Guess
+
+
+@dataclass(frozen=True)
+class Sample:
+    source: dict[str, Any]
+    """The keys of `source`, each with a plain value or a guess."""
+    fields: list[Field]
+    key: Guess
+    is_whole: bool
+
+    def __str__(self) -> str:
+        return f"{'all' if self.is_whole else 'the first'} {len(self.fields[0].values):,} records"
