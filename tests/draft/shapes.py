@@ -174,7 +174,12 @@ def geojson(query, records, link):
     """Its offset starts at 1."""
     found = records[max(number(query, "offset", 1), 1) - 1 :][: number(query, "limit", 60)]
     features = [{"type": "Feature", "id": one["id"], "properties": {"title": one["title"]}} for one in found]
-    return {"type": "FeatureCollection", "metadata": {"count": len(found)}, "features": features, "bbox": [1, 2]}
+    return {
+        "type": "FeatureCollection",
+        "metadata": {"count": len(found)},
+        "features": features,
+        "bbox": [1, 2],
+    }
 
 
 @shape("_page", "_limit")
@@ -222,7 +227,10 @@ def since_id(query, records, link):
 @shape("page", "per_page")
 def world_bank(query, records, link):
     page, size = number(query, "page", 1), number(query, "per_page", 50)
-    return [{"page": page, "pages": ceil(len(records) / size), "total": len(records)}, paged(records, page, size)]
+    return [
+        {"page": page, "pages": ceil(len(records) / size), "total": len(records)},
+        paged(records, page, size),
+    ]
 
 
 @shape("page", "limit")

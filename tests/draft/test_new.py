@@ -1,5 +1,4 @@
 import json
-import os
 from datetime import datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -18,13 +17,6 @@ def draft(folder, api, *options, name="items"):
     return read_pipeline(folder.root, name)
 
 
-@pytest.fixture
-def data():
-    if not (folder := os.environ.get("TIDEGATE_TEST_DATA")):
-        pytest.skip("TIDEGATE_TEST_DATA is not set")
-    return Path(folder)
-
-
 def test_the_earthquakes_load_with_no_edit(project, api, data):
     api.serve((data / "usgs-earthquakes.json").read_bytes())
     assert draft(project, api).table.key == ("id",)
@@ -35,7 +27,9 @@ def test_the_earthquakes_load_with_no_edit(project, api, data):
 
 def test_of_several_lists_the_one_with_the_pipelines_name_loads_and_the_others_are_named(project, api, data):
     api.serve((data / "jsonplaceholder.json").read_bytes())
-    assert "NOT loaded: posts (100), comments (500)" in project.tidegate("new", "users", "--url", api.url).stdout
+    assert (
+        "NOT loaded: posts (100), comments (500)" in project.tidegate("new", "users", "--url", api.url).stdout
+    )
     project.run(name="users")
     assert project.sql("SELECT count(*), min(address_geo_lat) FROM users") == [(10, Decimal("-71.4197"))]
     assert str(draft(project, api).source.records) == "photos"
@@ -56,19 +50,25 @@ def test_awkward_names_and_values_load_as_they_came_and_so_do_others_like_them(p
     api.serve(AWKWARD)
     table = draft(project, api).table
     assert {name: str(column.type) for name, column in table.columns.items()} == {
-        **dict.fromkeys(["user_id_2", "user_id", "user_id_3", "xmin_2", "a_b", "field_2024", "field"], "bigint"),
+        **dict.fromkeys(
+            ["user_id_2", "user_id", "user_id_3", "xmin_2", "a_b", "field_2024", "field"], "bigint"
+        ),
         **dict.fromkeys(["null", "x_y_z", "line_break", "ö" * 31, "ö" * 30 + "_2", "quantity"], "bigint"),
         **dict.fromkeys(["batch", "größe", "mixed", "zip", "torn"], "text"),
         **dict.fromkeys(["price", "exact", "huge", "amount"], "numeric"),
         **dict.fromkeys(["shapes", "later", "metadata"], "jsonb"),
-        **{"day": "date", "local": "timestamp", "zoned": "timestamptz", "created": "timestamptz"},
-        **{"owner_id": "bigint", "rare": "boolean"},
+        "day": "date",
+        "local": "timestamp",
+        "zoned": "timestamptz",
+        "created": "timestamptz",
+        "owner_id": "bigint",
+        "rare": "boolean",
     }
     api.serve(AWKWARD.replace('"price": 10', '"price": 10.505').replace('"later": null', '"later": {"a": 1}'))
     assert project.run().counts() == (2, 2, 0, 0)
-    assert project.sql("SELECT user_id, user_id_2, price::text, exact::text, zip FROM items WHERE a_b = 1") == [
-        (2, 1, "10.505", "12345678901234567.89", "01234")
-    ]
+    assert project.sql(
+        "SELECT user_id, user_id_2, price::text, exact::text, zip FROM items WHERE a_b = 1"
+    ) == [(2, 1, "10.505", "12345678901234567.89", "01234")]
     project.tidegate("check")
     assert errors(PIPELINE, (project.root / "pipelines/items.yml").read_text()) == []
     assert errors(SUITE, (project.root / "dq/items.yml").read_text()) == []
@@ -166,13 +166,17 @@ def test_a_vague_parameter_is_not_used_where_the_sample_cannot_tell_what_it_filt
         (lambda call: call.query.get("k") == SECRET, ["--auth", "query:k"], "query"),
     ],
 )
-def test_a_connection_signs_the_requests_and_its_secret_is_shown_nowhere(folder, api, is_signed, options, kind):
+def test_a_connection_signs_the_requests_and_its_secret_is_shown_nowhere(
+    folder, api, is_signed, options, kind
+):
     records = [{"id": 1, "echo": SECRET}]
     api.serve(lambda call: records if is_signed(call) and call.headers["V"] == "2" else Reply("{}", 401))
     said = folder.tidegate("new", "items", "--connection", "api", "--url", "/x", "--header", "V: 2", *options)
     assert read_pipeline(folder.root, "items").source.auth.type == kind
     shown = [folder.tidegate("preview", "items", *more).stdout for more in ([], ["--json"])]
-    assert SECRET not in "".join([said.stdout, said.log, *shown, *map(Path.read_text, folder.root.glob("*/*"))])
+    assert SECRET not in "".join(
+        [said.stdout, said.log, *shown, *map(Path.read_text, folder.root.glob("*/*"))]
+    )
 
 
 @pytest.mark.parametrize(
@@ -208,7 +212,12 @@ def test_no_file_and_no_table_is_overwritten(folder, api):
     folder.write(PIPELINE, json.dumps("mine"))
     draft(folder, api, name="a-b")
     before = {file: file.read_text() for file in folder.root.glob("*/*")}
-    for name, cause in [("a-b", "exists"), ("guarded", "exists"), ("a_b", "writes public.a_b"), ("../a", "name")]:
+    for name, cause in [
+        ("a-b", "exists"),
+        ("guarded", "exists"),
+        ("a_b", "writes public.a_b"),
+        ("../a", "name"),
+    ]:
         assert cause in folder.tidegate("new", name, "--url", api.url, code=78).log
     assert {file: file.read_text() for file in folder.root.glob("*/*")} == before
     assert before[folder.root / PIPELINE] == '"mine"'

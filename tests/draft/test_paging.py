@@ -14,7 +14,11 @@ def read_all(folder):
 
 CASES = [(name, *case) for name in SHAPES for case in [(253, False), (300, True), (8, False)]]
 # Nothing in a single page of these shows how they page.
-CASES = [one for one in CASES if one[1] > 8 or one[0] not in ("google", "cursor_in_a_header", "refuses_past_the_end")]
+CASES = [
+    one
+    for one in CASES
+    if one[1] > 8 or one[0] not in ("google", "cursor_in_a_header", "refuses_past_the_end")
+]
 
 
 @pytest.mark.parametrize(("name", "count", "is_strict"), CASES)

@@ -1,5 +1,6 @@
 """The commands with which a pipeline is written: new, preview and check."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -49,18 +50,24 @@ def new(
         )
     from tidegate.draft.address import source_for, ways_to_sign
     from tidegate.draft.api import sample_api
-    from tidegate.draft.new import free_table, pipeline_data, write_draft
+    from tidegate.draft.file import sample_file
+    from tidegate.draft.new import free_table, write_draft
     from tidegate.draft.text import reasons
 
     table = free_table(Path.cwd(), name, table)
-    start, auths = source_for(url or "", connection, header or []), ways_to_sign(connection, auth)
-    sample = sample_api(name, start, auths, records, one_page=one_page)
+    if file:
+        sample, path = sample_file(name, file, records), shlex.quote(str(file))
+        steps = [f"preview {name} --file {path}", f"drop {name} {path}", f"run {name}"]
+    else:
+        start, auths = source_for(url or "", connection, header or []), ways_to_sign(connection, auth)
+        sample = sample_api(name, start, auths, records, one_page=one_page)
+        steps = [f"preview {name}", f"run {name}"]
     written = write_draft(Path.cwd(), name, sample, table)
     console.say(f"Read {sample}, and found {len(sample.fields)} columns for {table}.")
-    for reason in reasons(pipeline_data(sample, table)):
+    for reason in reasons(sample.pipeline(table)):
         console.say(f"  {mask(reason)}")
     console.say(f"Wrote {', '.join(written)}. Next:")
-    console.say(f"  tidegate preview {name}\n  tidegate run {name}")
+    console.say("\n".join(f"  tidegate {step}" for step in steps))
 
 
 @commands.command(epilog="Example: tidegate preview orders --rows 5")

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tidegate.cli.console import log, say, say_json
-from tidegate.draft.preview import Preview, preview_api
+from tidegate.draft.preview import Preview, preview_api, preview_file
 from tidegate.errors import BadConfig
 from tidegate.pages.body import quote
 from tidegate.spec.project import read_definition
@@ -21,10 +21,12 @@ _CELL = 60
 def show_preview(name: str, file: Path | None, shown: int, limit: int, *, as_json: bool) -> bool:
     """Whether the records would load."""
     definition = read_definition(Path.cwd(), name)
-    if bool(definition.pipeline().files) != bool(file):
+    if bool(source := definition.pipeline().files) != bool(file):
         fix = "an API, so it takes no --file" if file else "files. Name one to try with --file"
         raise BadConfig(f"pipelines/{name}.yml reads {fix}.")
-    preview = preview_api(definition, limit)
+    preview = (
+        preview_file(definition, source, file, limit) if source and file else preview_api(definition, limit)
+    )
     columns = list(preview.pipeline.table.columns)
     rows = [{key: _text(row[key]) for key in columns} for row in preview.rows[:shown].to_pylist()]
     for warning in preview.warnings:

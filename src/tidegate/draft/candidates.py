@@ -52,15 +52,25 @@ def candidates(probe: Probe, envelope: Envelope, records: JsonPath, base: Params
     for param in probe.heeded([*echoed, *_PAGES[:1], *_OFFSETS[:1], *_PAGES, *_OFFSETS], 2, base):
         yield _counting(probe, param, base, envelope)
     # Of a list with one page, an API may send that page whichever is asked for.
-    yield from ({"type": "page", "total_pages_path": str(at)} for at, n in envelope.page_counts.items() if n == 1)
+    yield from (
+        {"type": "page", "total_pages_path": str(at)} for at, n in envelope.page_counts.items() if n == 1
+    )
     for place, name, value in numbers:
         for param in probe.heeded(_names_for(name), value, base):
             yield {"type": "cursor", "param": param} | place
+    yield from _by_last_id(probe, envelope, records, base)
+
+
+def _by_last_id(probe: Probe, envelope: Envelope, records: JsonPath, base: Params) -> Iterator[Params]:
     if probe.key and len(probe.known) > 1:
         first_id = envelope.page.value(JsonPath([*records, 0, *probe.key]))
         for param in probe.heeded(_LAST_IDS, first_id, base):
             if _starts_with(probe, base | {param: first_id}, 1):
-                yield {"type": "cursor", "param": param, "next_path": str(JsonPath([*records, -1, *probe.key]))}
+                yield {
+                    "type": "cursor",
+                    "param": param,
+                    "next_path": str(JsonPath([*records, -1, *probe.key])),
+                }
 
 
 def _names_for(field: str) -> list[str]:
@@ -81,6 +91,10 @@ def _counting(probe: Probe, param: str, base: Params, envelope: Envelope) -> Par
     way = {"type": "page", "param": param} | ({} if start else {"start": 0})
     for path, count in envelope.page_counts.items():
         last, past = (probe.ask(base | {param: start + count - back}) for back in (1, 0))
-        if last and last.count and (not past or probe.ids([past]) in (probe.ids([last]), probe.ids([envelope.page]))):
+        if (
+            last
+            and last.count
+            and (not past or probe.ids([past]) in (probe.ids([last]), probe.ids([envelope.page])))
+        ):
             return way | {"total_pages_path": str(path)}
     return way

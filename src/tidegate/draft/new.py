@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from tidegate.draft.guess import settled
 from tidegate.draft.names import column_names
@@ -38,14 +37,9 @@ def free_table(root: Path, name: str, table: str | None) -> str:
     return table
 
 
-def pipeline_data(sample: Sample, table: str) -> dict[str, Any]:
-    columns = {field.name: field.entry for field in sample.fields}
-    return {"source": sample.source, "table": {"name": table, "key": sample.key, "columns": columns}}
-
-
 def write_draft(root: Path, name: str, sample: Sample, table: str) -> list[str]:
     """The paths of the files that were written."""
-    data = pipeline_data(sample, table)
+    data = sample.pipeline(table)
     plain, filename = settled(data), f"pipelines/{name}.yml"
     text = pipeline_text(data, f"Drafted from {sample}. Every key is explained in Tidegate's reference.")
     pipeline = documents.parse(PipelineFile, text, filename)

@@ -120,9 +120,11 @@ def _sample(probe: Probe, paging: Params, why: str) -> Paged | None:
             continue
         is_unproven = "size" in sized and pages[0].count < sized["size"]
         if is_unproven and sized["type"] == "page" and not {"total_path", "total_header"} & set(sized):
-            # Such a cap would show only once the list has grown, and no total would tell. Its own size is safe.
+            # Such a cap would show only when the list has grown, and no total would tell of it.
             plain = {key: value for key, value in sized.items() if key not in ("size", "size_param")}
-            return _sample(probe, plain, why) or Paged(Guess(sized | {"size": pages[0].count}, why), pages, True)
+            return _sample(probe, plain, why) or Paged(
+                Guess(sized | {"size": pages[0].count}, why), pages, True
+            )
         return Paged(Guess(sized, why), pages, probe.is_at_end)
     return None
 
@@ -160,4 +162,6 @@ def _tripwire(whole: Envelope) -> Guess:
     if wires:
         return Guess({"type": "link"} | wires, "One page today. With this, a run notices if there are more.")
     count = whole.page.count
-    return Guess(None, f"None was found, and no sign of more than {count:,} records. If the API pages, add it.")
+    return Guess(
+        None, f"None was found, and no sign of more than {count:,} records. If the API pages, add it."
+    )

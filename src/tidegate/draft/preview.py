@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tidegate.draft.local_file import first_rows, opened
 from tidegate.extract.api import Api, Page
 from tidegate.extract.doubts import doubts
 from tidegate.extract.listing import Listing, source_listing
@@ -19,6 +20,7 @@ from tidegate.extract.walk import Inline, Progress, Step, walk
 from tidegate.pages.parts import Label, RawPage
 from tidegate.quality.frames import Rows
 from tidegate.quality.gate import Gate
+from tidegate.spec.files import FilesSource
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.project import Definition
 from tidegate.spec.suite import Expectation
@@ -90,7 +92,7 @@ def preview_api(definition: Definition, limit: int) -> Preview:
     census = Census(pipeline.table)
     typed = (type_chunk(pipeline, chunk, Window(), census) for chunk in chunks(raw, source))
     warnings = doubts(source.parent or source, steps[-1]) if is_whole else []
-    return judged(definition, typed, warnings, is_whole=is_whole)
+    return _judged(definition, typed, warnings, is_whole=is_whole)
 
 
 def _first_steps(listing: Listing, limit: int) -> tuple[list[Step], bool]:
@@ -103,7 +105,16 @@ def _first_steps(listing: Listing, limit: int) -> tuple[list[Step], bool]:
     return steps, True
 
 
-def judged(definition: Definition, typed: Iterable[Typed], warnings: list[str], *, is_whole: bool) -> Preview:
+def preview_file(definition: Definition, source: FilesSource, path: Path, limit: int) -> Preview:
+    pipeline = definition.pipeline()
+    with opened(path, source, pipeline.table) as file:
+        typed, is_whole = first_rows(file, pipeline, limit)
+        return _judged(definition, typed, file.warnings, is_whole=is_whole)
+
+
+def _judged(
+    definition: Definition, typed: Iterable[Typed], warnings: list[str], *, is_whole: bool
+) -> Preview:
     pipeline, rejects = definition.pipeline(), []
     with tempfile.TemporaryDirectory(prefix="tidegate-") as scratch:
         with writing(file := Path(scratch, "rows.parquet"), pipeline.table) as write:

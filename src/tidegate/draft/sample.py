@@ -15,5 +15,9 @@ class Sample:
     key: Guess
     is_whole: bool
 
+    def pipeline(self, table: str) -> dict[str, Any]:
+        columns = {field.name: field.entry for field in self.fields}
+        return {"source": self.source, "table": {"name": table, "key": self.key, "columns": columns}}
+
     def __str__(self) -> str:
         return f"{'all' if self.is_whole else 'the first'} {len(self.fields[0].values):,} records"

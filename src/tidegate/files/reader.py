@@ -5,12 +5,13 @@ For a pipeline's typed rows and rejects, pass a `DroppedFile` to `tidegate.trans
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import IO, Any
 
 from tidegate.errors import BadData
-from tidegate.files.json_pages import endpoint, has_lines, json_bodies
+from tidegate.files.json_pages import MAX_JSON, endpoint, has_lines, json_bodies
 from tidegate.files.parquet import parquet_bodies
 from tidegate.files.sheet import Sheet
 from tidegate.files.text import PARQUET, decoded, detect_encoding, unpacked
@@ -72,6 +73,14 @@ class DroppedFile:
         records, lines = self.endpoint.records, self._has_lines
         with decoded(self._stream, self.encoding) as text:
             yield from json_bodies(text, records, lines=lines)
+
+    def document(self) -> Any:
+        """All of a JSON file, for one whose records are yet to be found. None for any other file."""
+        if self.format == "csv" or self._has_lines:
+            return None
+        with decoded(self._stream, self.encoding) as text, suppress(BadData):  # `bodies` says what is wrong
+            return Body(text.read(MAX_JSON).encode()).value(JsonPath())
+        return None
 
     def records(self) -> Iterator[Any]:
         """Less the rows of a CSV that are no records, which only `type_file` reports."""

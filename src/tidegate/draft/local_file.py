@@ -1,0 +1,36 @@
+"""A local file, read as one in the drop bucket would be."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tidegate.errors import BadData
+from tidegate.files.reader import DroppedFile
+from tidegate.spec.files import FilesSource
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.table import Table
+from tidegate.transform.fields import Census
+from tidegate.transform.files import type_file
+from tidegate.transform.rows import Typed
+
+
+@contextmanager
+def opened(path: Path, source: FilesSource, table: Table | None = None) -> Iterator[DroppedFile]:
+    try:
+        with path.open("rb") as stream:
+            yield DroppedFile(stream, path.name, source, table)
+    except BadData as error:
+        raise BadData(f"{path}: {error}") from None
+
+
+def first_rows(file: DroppedFile, pipeline: Pipeline, limit: int) -> tuple[list[Typed], bool]:
+    """Whole blocks up to the limit, and whether the file ends with them."""
+    typed: list[Typed] = []
+    records = 0
+    for one in type_file(pipeline, file, datetime.now(UTC), Census(pipeline.table)):
+        if records >= limit:
+            return typed, False
+        typed.append(one)
+        records += len(one.rows) + len(one.rejects)
+    return typed, True
