@@ -45,6 +45,8 @@ SAVED = {
         'note,x,netRevenue,day,branch\nNA,1,"1,234.5",3/4/2026,Köln\n,2,.75,3/25/2026,"Ulm, Süd"'
     ),
     "wrapped heading": CLEAN.replace("net_revenue", '"Net\nrevenue"'),
+    "no-break spaces": CLEAN.replace(" ", "\xa0").replace("1234", "1\xa0234"),
+    "full-width digits": CLEAN.replace("0.75", "\uff10\uff0e\uff17\uff15"),
     "separate accents": CLEAN.replace("ö", "o\u0308"),
 }
 
@@ -116,6 +118,7 @@ def test_a_number_is_read_by_the_mark_that_the_file_or_the_key_shows(cells, opti
         ("n\n03/04/2026\n13/04/2026\n04/13/2026\n", "date", {}, "set `source.date_order`"),
         ("n\n03/25/2026\n", "date", {"date_order": "day_first"}, "not a date in the order day_first"),
         ("n\n03/04/26\n", "date", {}, "set `format`"),
+        ("n\n46085\n", "date", {}, "format the cells as dates"),
         ("n\n31/02/2026\n", "date", {}, "not a valid"),
         ("n\n25/03/2026 10:00\n", "timestamptz", {}, "set `timezone`"),
         (
@@ -205,6 +208,11 @@ def test_flags_json_and_a_nul():
 def test_a_file_that_cannot_be_read_says_why(content, message):
     with pytest.raises(BadData, match=message):
         read(content, COLUMNS)
+
+
+def test_one_heading_does_not_pass_for_another_columns_too():
+    with pytest.raises(BadData, match="no column 'a_b'"):
+        read("ab\n1\n", {"ab": "text", "a_b": "text"})
 
 
 def test_an_optional_column_may_be_absent():

@@ -150,3 +150,22 @@ def test_either_suffix_names_a_pipeline_but_not_both(tmp_path):
     assert pipeline_names(tmp_path) == ["orders"]
     with pytest.raises(BadConfig, match="have one name"):
         read(tmp_path, GOOD)
+
+
+def test_a_file_is_found_whatever_the_case_of_its_ending(tmp_path):
+    (tmp_path / "pipelines").mkdir()
+    (tmp_path / "pipelines/a.YML").write_text("source: {pattern: '*'}\ntable: {name: t, columns: {id: text}}")
+
+    assert [read_pipeline(tmp_path, name).table.name for name in pipeline_names(tmp_path)] == ["t"]
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [("```yaml\nowner: a\n```", "Remove the lines"), ("owner:\xa0a\nsla: 1h", "Line 1 has a no-break space")],
+)
+def test_what_copying_brings_along_is_named(tmp_path, text, fix):
+    (tmp_path / "pipelines").mkdir()
+    (tmp_path / "pipelines/a.yml").write_bytes(text.encode())
+
+    with pytest.raises(BadConfig, match=fix):
+        read_pipeline(tmp_path, "a")

@@ -30,7 +30,7 @@ _YEAR_LAST = r"^\D*(?P<one>\d\d?)[-/.] ?(?P<two>\d\d?)[-/.] ?\d{4}"
 
 
 class _Open(ValueError):
-    """A date that exists with either its day or its month first."""
+    """A date whose meaning the file does not settle."""
 
 
 def orders_shown(texts: pa.Array) -> set[str]:
@@ -71,6 +71,9 @@ def _parts(text: str) -> dict[str, str] | None:
 
 
 def _to_iso(text: str, given: str | None, shown: Callable[[], set[str]]) -> str:
+    if re.fullmatch(r"[2-6][0-9]{4}([.,][0-9]+)?", text):
+        # Workbooks count from 1900 or from 1904, and the text does not say which.
+        raise _Open("looks like a spreadsheet's count of days; format the cells as dates and save again")
     if not (parts := _parts(text)):
         return text
     if "one" in parts:

@@ -74,10 +74,10 @@ def place_columns(
     names: Sequence[str], wanted: dict[str, str], optional: Collection[str], hint: str = ""
 ) -> dict[str, int]:
     """Where each column's heading stands among a file's names. An optional one that is absent is left out."""
-    places, folded = {}, list(map(fold, names))
+    places, folded, exact = {}, list(map(fold, names)), set(wanted.values())
     for column, sought in wanted.items():
         found = [at for at, name in enumerate(names) if name == sought] or [
-            at for at, name in enumerate(folded) if name == fold(sought)
+            at for at, name in enumerate(folded) if name == fold(sought) and names[at] not in exact
         ]
         if len(found) > 1:
             raise BadData(f"Its columns {found[0] + 1} and {found[1] + 1} are both '{sought}'. Rename one.")

@@ -6,7 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
-_SPACES = " '\u2019\u00a0\u202f\u2009"
+_SPACES = " '"
+_LOOKALIKES = str.maketrans("\u2212\u2019\u00a0\u202f\u2009", "-'   ") | {
+    ord(plain) + 0xFEE0: ord(plain) for plain in "0123456789+-.,"
+}
+"""Typographers' signs and spaces, and the full-width digits of East Asian keyboards."""
 _OPEN = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 """A number that has a value with either mark."""
 
@@ -28,8 +32,15 @@ def _plain(texts: pa.Array, mark: str) -> pa.Array:
     return pc.replace_substring(texts, decimal, ".")
 
 
+def _in_ascii(texts: pa.Array) -> pa.Array:
+    if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        return texts
+    return pa.array([text and text.translate(_LOOKALIKES) for text in texts.to_pylist()], pa.string())
+
+
 def marks_shown(texts: pa.Array) -> set[str]:
     """The decimal marks without which some of these would be no numbers."""
+    texts = _in_ascii(texts)
     point, comma = _valid(texts, "point"), _valid(texts, "comma")
     only = {"point": pc.and_not(point, comma), "comma": pc.and_not(comma, point)}
     return {mark for mark, needs in only.items() if pc.any(needs).as_py()}
@@ -47,7 +58,7 @@ def plain_numbers(
         and given != "comma"
     ):
         return texts, {}
-    texts = pc.replace_substring(texts, "\u2212", "-")
+    texts = _in_ascii(texts)
     valid = {mark: _valid(texts, mark) for mark in _MARKS}
     is_open = pc.match_substring_regex(texts, _OPEN)
     first = given or (shown() if pc.any(is_open).as_py() else "point")

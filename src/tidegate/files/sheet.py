@@ -78,7 +78,7 @@ class Sheet:
         if self._source.tidy or not is_text:
             texts = pc.utf8_trim_whitespace(texts)
         if self._source.tidy and is_text:
-            texts = _with_accents_joined(texts)
+            texts = _as_typed(texts)
         is_empty = pc.equal(pc.binary_length(texts), 0)
         return pc.if_else(is_empty, None, texts) if pc.any(is_empty).as_py() else texts
 
@@ -104,23 +104,21 @@ class Sheet:
         return Block(Cells([column[:last] for column in cells.columns], cells.misshapen), faults)
 
     def _mark(self, column: Column) -> str | None:
-        if len(self._marks) == 1:
-            return next(iter(self._marks))
+        marks, has_comma = self._marks
+        if len(marks) == 1:
+            return next(iter(marks))
         # Programs that write decimal commas put something else between the cells. A count has no decimals.
-        is_usual = not self._marks and self.header.delimiter == "," and column.type.base not in INTEGER_BITS
-        return "point" if is_usual and not self._has_comma else None
+        is_usual = self.header.delimiter == "," and not has_comma and column.type.base not in INTEGER_BITS
+        return "point" if is_usual else None
 
     @cached_property
-    def _has_comma(self) -> bool:
-        return any(pc.any(pc.match_substring(texts, ",")).as_py() for texts in self._all(self._numeric))
-
-    @cached_property
-    def _marks(self) -> set[str]:
-        return set().union(*map(marks_shown, self._all(self._numeric)))
-
-    @property
-    def _numeric(self) -> list[str]:
-        return [name for name in self.places if self._columns[name].type.base in _NUMBERS]
+    def _marks(self) -> tuple[set[str], bool]:
+        """The decimal marks that the file's numbers show, and whether any of them has a comma."""
+        marks, has_comma = set(), False
+        for texts in self._all([name for name in self.places if self._columns[name].type.base in _NUMBERS]):
+            has_comma |= bool(pc.any(pc.match_substring(texts, ",")).as_py())
+            marks |= marks_shown(texts)
+        return marks, has_comma
 
     def _find_orders(self, name: str) -> set[str]:
         return set().union(*map(orders_shown, self._all([name])))
@@ -132,8 +130,10 @@ class Sheet:
                 yield from (self.tidied(cells.columns[self.places[name]], is_text=False) for name in names)
 
 
-def _with_accents_joined(texts: pa.Array) -> pa.Array:
+def _as_typed(texts: pa.Array) -> pa.Array:
+    """With plain spaces, and with each accent joined to its letter, which a Mac may keep apart."""
     others = texts.filter(pc.invert(pc.string_is_ascii(texts)))
-    if not pc.any(pc.match_substring_regex(others, r"[\p{M}\x{1160}-\x{11ff}]")).as_py():
+    if not pc.any(pc.match_substring_regex(others, r"[\p{M}\x{1160}-\x{11ff}\x{a0}]")).as_py():
         return texts
-    return pa.array([text and unicodedata.normalize("NFC", text) for text in texts.to_pylist()], pa.string())
+    joined = [text and unicodedata.normalize("NFC", text).replace("\xa0", " ") for text in texts.to_pylist()]
+    return pa.array(joined, pa.string())

@@ -51,7 +51,7 @@ class FilesSource(Model):
     totals: Literal["skip", "keep"] | None = None
     """What becomes of a last row that starts with a word such as Total. Left out: it is rejected."""
     tidy: bool = True
-    """Remove the spaces around text cells, and join accents to their letters."""
+    """In a CSV's text, remove the outer spaces, make no-break spaces plain, and join accents to letters."""
     optional: Names = ()
     """The columns that a CSV or Parquet file may lack. They are then null."""
 

@@ -1,5 +1,6 @@
 """A project folder: its pipelines/ and dq/."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,12 +36,14 @@ def pipeline_names(root: Path) -> list[str]:
 
 def file_names(folder: Path) -> list[str]:
     """The names of the YAML files in a folder, less hidden ones such as editors leave."""
-    return sorted({path.stem for path in folder.glob("[!.]*") if path.suffix in _SUFFIXES})
+    return sorted({path.stem for path in folder.glob("[!.]*") if path.suffix.lower() in _SUFFIXES})
 
 
 def find_file(root: Path, folder: str, name: str) -> tuple[str, bytes] | None:
     """The path in the project, and the content, of a pipeline's file in one folder."""
-    found = [path for suffix in _SUFFIXES if (root / (path := f"{folder}/{name}{suffix}")).is_file()]
+    entries = os.listdir(root / folder) if (root / folder).is_dir() else []  # noqa: PTH208 - it is quicker
+    named = [one for one in entries if one.startswith(name) and one[len(name) :].lower() in _SUFFIXES]
+    found = [f"{folder}/{one}" for one in sorted(named, reverse=True) if (root / folder / one).is_file()]
     if len(found) > 1:
         raise BadConfig(f"{found[0]} and {found[1]} have one name. Remove one.")
     try:

@@ -51,18 +51,28 @@ def load(text: str | bytes, filename: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = " ".join(str(error.problem).split())
-        if "duplicate key" in problem:
-            fix = "Remove one of the two."
-        else:
-            fix = "Indent with spaces, not tabs, and put quotes around a value with * @ % : # { or [ in it."
         line = mark.line + 1 if mark else 1
-        raise BadConfig(f"{filename}:{line}: not valid YAML: {problem}. {fix}") from None
+        raise BadConfig(
+            f"{filename}:{line}: not valid YAML: {problem}. {_fix(problem, text, line)}"
+        ) from None
     except yaml.YAMLError as error:
         reason = str(error).splitlines()[0]
         raise BadConfig(f"{filename}: not readable as text ({reason}). Save it as UTF-8.") from None
     except (RecursionError, ValueError, TypeError, ArithmeticError, KeyError) as error:
         raise BadConfig(f"{filename}: not valid YAML: {error}.") from None
     return {} if data is None else data
+
+
+def _fix(problem: str, text: str | bytes, line: int) -> str:
+    if "duplicate key" in problem:
+        return "Remove one of the two."
+    # What copying from a web page or a chat brings along.
+    lines = (text.decode(errors="replace") if isinstance(text, bytes) else text).splitlines()[:line]
+    if lines and lines[-1].startswith("```"):
+        return "Remove the lines that start with ```."
+    if spaced := [number for number, one in enumerate(lines, 1) if re.search(r"(^ *|:)\xa0", one)]:
+        return f"Line {spaced[0]} has a no-break space. Type a plain one in its place."
+    return "Indent with spaces, not tabs, and put quotes around a value with * @ % : # { or [ in it."
 
 
 def line_of(text: str | bytes, at: Sequence[str | int]) -> int | None:
