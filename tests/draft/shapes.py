@@ -251,3 +251,22 @@ def refuses_past_the_end(query, records, link):
     if not (found := paged(records, page := number(query, "page", 1), 20)):
         raise ValueError
     return {"results": found, "next_page": page + 1 if page * 20 < len(records) else None}
+
+
+@shape("offset", "limit")
+def always_a_next_link(query, records, link):
+    start, size = number(query, "offset", 0), number(query, "limit", 100)
+    links = {"next": link(offset=start + size)}
+    return {"result": {"records": records[start:][:size], "_links": links, "total": len(records)}}
+
+
+@shape("pg")
+def echoes_its_own_name(query, records, link):
+    page = number(query, "pg", 1)
+    return {"id": "request-1", "pg": page, "total": len(records), "stuff": paged(records, page, 50)}
+
+
+@shape("cursor", "count")
+def ends_with_the_cursor_0(query, records, link):
+    found = [one for one in records if one["id"] > number(query, "cursor", 0)][: number(query, "count", 30)]
+    return {"users": found, "next_cursor": found[-1]["id"] if found[-1] != records[-1] else 0}

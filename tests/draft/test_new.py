@@ -8,6 +8,7 @@ import pytest
 from tests.draft.shapes import START, made, paged
 from tests.fake_api import SECRET, Reply, numbered
 from tests.spec.test_schemas import errors
+from tidegate.sandbox.shop import Shop, running_shop
 from tidegate.spec.project import read_pipeline
 from tidegate.spec.schemas import PIPELINE, SUITE
 
@@ -221,3 +222,29 @@ def test_no_file_and_no_table_is_overwritten(folder, api):
         assert cause in folder.tidegate("new", name, "--url", api.url, code=78).log
     assert {file: file.read_text() for file in folder.root.glob("*/*")} == before
     assert before[folder.root / PIPELINE] == '"mine"'
+
+
+def test_the_sample_shop_is_drafted_with_its_paging_and_its_window(folder):
+    with running_shop(Shop(2_500, START, seconds_per_order=600), clock=START.timestamp) as shop:
+        folder.connect_to("shop", shop.connection)
+        folder.tidegate("new", "items", "--connection", "shop", "--url", "/v1/orders")
+    source = read_pipeline(folder.root, "items").source
+    assert (str(source.pagination.total_path), source.incremental.since_param) == (
+        "meta.total",
+        "updated_since",
+    )
+
+
+def test_a_vague_parameter_is_told_from_one_that_filters_on_a_later_time(folder, api):
+    records = [one | {"due_at": (at(one) + timedelta(days=1)).isoformat()} for one in made(60)]
+    filtering(api, records, "since", lambda one, since: at(one) >= since)
+    assert draft(folder, api).source.incremental.since_param == "since"
+    filtering(api, records, "since", lambda one, since: at(one, "due_at") >= since)
+    assert draft(folder, api, name="other").source.incremental is None
+
+
+def test_a_window_is_spelled_as_the_api_takes_it(folder, api):
+    filtering(api, made(60), "since", lambda one, since: at(one) >= since)
+    answer = api.answer
+    api.serve(lambda call: answer(call) if call.query.get("since", "Z").endswith("Z") else Reply("{}", 422))
+    assert draft(folder, api).source.incremental.format == "%Y-%m-%dT%H:%M:%SZ"

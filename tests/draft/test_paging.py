@@ -106,3 +106,23 @@ def test_a_list_with_no_paging_fails_once_it_names_a_next_page(folder, api):
     folder.tidegate("new", "items", "--url", api.url)
     serve(api, "refuses_past_the_end", made(30))
     assert "more pages follow" in folder.tidegate("preview", "items", code=65).log
+
+
+def test_a_list_whose_end_is_null_is_read_to_it(folder, api):
+    api.serve(lambda call: {"data": paged(numbered(50), int(call.query.get("page", 1)), 20) or None})
+    assert "records_optional: true" in folder.tidegate("new", "items", "--url", api.url).stdout
+    assert read_all(folder) == list(range(1, 51))
+
+
+def test_an_order_that_changes_is_refused_by_name(folder, api):
+    @api.serve
+    def answer(call):
+        records = sorted(numbered(90), key=lambda one: hash((one["id"], len(api.calls))))
+        return {"total": 90, "data": paged(records, int(call.query.get("page", 1)), 20)}
+
+    assert "Its order changes" in folder.tidegate("new", "items", "--url", api.url, code=65).log
+
+
+def test_a_round_number_of_records_with_no_paging_is_doubted_aloud(folder, api):
+    api.serve(numbered(50))
+    assert "50 records may be just one page" in folder.tidegate("new", "items", "--url", api.url).log

@@ -50,6 +50,8 @@ def sample_api(
         fields = find_columns(found)
         key = find_key(fields, [things[1], *map(str, model.records[-1:])])
         window = key and not model.one_record and find_window(probe, paged.pagination.value, fields, ids)
+    if "records_optional" in probe.source:
+        source["records_optional"] = Guess(True, "The page after the last has no list.")
     source |= {"pagination": paged.pagination, "incremental": window or None}
     if key:
         why = "Set and unique in the sample. Rows are merged, and those deleted at the source stay."

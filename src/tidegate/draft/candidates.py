@@ -45,11 +45,14 @@ def candidates(probe: Probe, envelope: Envelope, records: JsonPath, base: Params
     cursors = list(envelope.cursors)
     numbers = [one for one in cursors if str(one[2]).isdigit() and re.search(_COUNTS, snake(one[1]))]
     for place, name, value in (one for one in cursors if one not in numbers):
-        for param in probe.heeded([*_names_for(name), *_CURSORS], value, base):
-            yield {"type": "cursor", "param": param} | place
-    echoed = [str(path[-1]) for path in envelope.named(f"({_COUNTS}|page_number|start_at)$")]
-    echoed = [name for name in echoed if not re.search("per|next|prev|last|first|total", name.lower())]
-    for param in probe.heeded([*echoed, *_PAGES[:1], *_OFFSETS[:1], *_PAGES, *_OFFSETS], 2, base):
+        for param in probe.heeded([*_names_for(name), *envelope.carrying(value), *_CURSORS], value, base):
+            # Some APIs end with the cursor 0, which is false as a flag.
+            end = {"has_more_path": place["next_path"]} if type(value) is int else {}
+            yield {"type": "cursor", "param": param} | place | end
+    size = envelope.page.count
+    echoed = [name for number in (0, 1, 2, size) for name in envelope.carrying(number) if name not in base]
+    usual = [*(name for name in echoed if name in _PAGES + _OFFSETS), _PAGES[0], _OFFSETS[0]]
+    for param in probe.heeded([*usual, *echoed, *_PAGES, *_OFFSETS], 2, base):
         yield _counting(probe, param, base, envelope)
     # Of a list with one page, an API may send that page whichever is asked for.
     yield from (
@@ -64,13 +67,12 @@ def candidates(probe: Probe, envelope: Envelope, records: JsonPath, base: Params
 def _by_last_id(probe: Probe, envelope: Envelope, records: JsonPath, base: Params) -> Iterator[Params]:
     if probe.key and len(probe.known) > 1:
         first_id = envelope.page.value(JsonPath([*records, 0, *probe.key]))
-        for param in probe.heeded(_LAST_IDS, first_id, base):
+        last = JsonPath([*records, -1, *probe.key])
+        for param in probe.heeded(_LAST_IDS, envelope.page.value(last), base):
             if _starts_with(probe, base | {param: first_id}, 1):
-                yield {
-                    "type": "cursor",
-                    "param": param,
-                    "next_path": str(JsonPath([*records, -1, *probe.key])),
-                }
+                yield {"type": "cursor", "param": param, "next_path": str(last)}
+            else:
+                probe.ask({param: probe.first.value(last)})  # what it brings shows that there is more
 
 
 def _names_for(field: str) -> list[str]:

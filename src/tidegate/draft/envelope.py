@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
+from urllib.parse import parse_qsl
 
 from tidegate.draft.names import snake
 from tidegate.errors import BadConfig
@@ -30,6 +31,13 @@ class Envelope:
 
     def named(self, pattern: str) -> dict[JsonPath, Any]:
         return {path: value for path, value in self.values.items() if re.search(pattern, snake(*path))}
+
+    def carrying(self, value: object) -> list[str]:
+        """The fields, and the parameters in links, that hold a value. An API often echoes its own names."""
+        links = [one for one in self.values.values() if _is_link(one)]
+        pairs = [pair for link in links for pair in parse_qsl(link.partition("?")[2])]
+        pairs += [(str(path[-1]), str(one)) for path, one in self.values.items()]
+        return [name for name, one in pairs if one == str(value)]
 
     @property
     def has_link_header(self) -> bool:

@@ -4,21 +4,26 @@ Where the API takes a page size, the trial asks for small pages. They must then 
 so even a list that fits one page today shows how it will page tomorrow.
 """
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import dropwhile
 from urllib.parse import parse_qsl, urlsplit
 
 from tidegate.draft.candidates import SIZES, candidates
 from tidegate.draft.envelope import Envelope
 from tidegate.draft.guess import Guess
 from tidegate.draft.probe import Params, Probe
-from tidegate.errors import BadData, Temporary
+from tidegate.errors import BadData, Temporary, TidegateError
 from tidegate.extract.api import Page
 from tidegate.spec.paths import JsonPath
 
 _USUAL_SIZE, _LARGEST_SIZE = 100, 1_000
+_USUAL_SIZES = (10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1_000, 2_000, 10_000)
 _TRIAL_PAGES = 3
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,13 +52,20 @@ def find_paging(probe: Probe, records: JsonPath) -> Paged:
     if probe.outage:
         raise Temporary(f"{probe.outage} So the paging is not known. Try again, or add --one-page.")
     if sign:
-        failure = next(filter(None, failures), None)
-        raise BadData(
-            f"The API has more than the {probe.first.count:,} records of its first page ({sign}), and no way"
-            f" of paging that was tried reads them all.{f' The nearest: {failure}' if failure else ''}"
-            " Nothing was written. Add --one-page to draft the rest, and then write `pagination` yourself."
-        )
+        raise _unreached(probe, sign, next(filter(None, failures), None))
     return Paged(_tripwire(whole), [probe.first], is_whole=True)
+
+
+def _unreached(probe: Probe, sign: str, failure: TidegateError | None) -> BadData:
+    if (again := probe.ask({})) and probe.ids([again]) != probe.known:
+        cause = " Its order changes between requests, so add a fixed one to the URL, such as ?ordering=id."
+    else:
+        cause = f" The nearest try: {str(failure).rstrip('.')}." if failure else ""
+    return BadData(
+        f"The API has more than the {probe.first.count:,} records of its first page ({sign}), and no way of"
+        f" paging that was tried reads them all.{cause} Nothing was written. With --one-page the rest is"
+        " drafted, and `pagination` is left to you."
+    )
 
 
 def _trials(
@@ -103,7 +115,10 @@ def _join_up(probe: Probe, pages: list[Page]) -> bool:
     ids, known = list(dict.fromkeys(first + later)), list(dict.fromkeys(probe.known))
     if not known or known[0] not in ids:
         return False
-    ids = ids[ids.index(known[0]) :]  # what lies before it is new since the first answer
+    if len(pages) > _TRIAL_PAGES and not probe.is_at_end and not probe.ids(pages[-_TRIAL_PAGES:]):
+        return False  # it names a next page for ever
+    # What lies before the first known record is new since the first answer.
+    ids = list(dropwhile(lambda one: one not in known, ids))
     shared = len(known) if probe.is_at_end else min(len(ids), len(known))
     fresh = len(later) - sum(map(set(first).__contains__, later))
     return set(ids[:shared]) == set(known[:shared]) and (not later or 2 * fresh > len(later))
@@ -154,14 +169,15 @@ def _sign_of_more(probe: Probe, whole: Envelope, size: Params) -> str | None:
 
 def _tripwire(whole: Envelope) -> Guess:
     """For a list with no paging: whatever would tell a run that there is more."""
-    wires = _guards(whole, whole)
+    wires, count = _guards(whole, whole), whole.page.count
     for path, value in whole.onward.items():
         if not value and type(path[-1]) is str:
             is_link = re.search("(?i)(next|link|url|uri|href)$", path[-1])
             wires.setdefault("next_path" if is_link else "has_more_path", str(path))
     if wires:
         return Guess({"type": "link"} | wires, "One page today. With this, a run notices if there are more.")
-    count = whole.page.count
+    if count in _USUAL_SIZES:
+        log.warning("No paging was found, and %s records may be just one page. See the API's docs.", count)
     return Guess(
         None, f"None was found, and no sign of more than {count:,} records. If the API pages, add it."
     )

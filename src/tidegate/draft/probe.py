@@ -7,7 +7,7 @@ from typing import Any
 from tidegate.draft.columns import find_columns
 from tidegate.draft.keys import find_key
 from tidegate.errors import Temporary, TidegateError
-from tidegate.extract.api import Api, Page
+from tidegate.extract.api import Api, NoRecords, Page
 from tidegate.extract.client import Refused
 from tidegate.extract.listing import Listing
 from tidegate.extract.walk import Inline, Progress, walk
@@ -22,7 +22,7 @@ Params = dict[str, Any]
 
 class Probe:
     def __init__(self, api: Api, source: dict[str, Any]) -> None:
-        self._source = source
+        self.source = source
         self._listing = Listing(api, HttpSource.model_validate(source))
         self.first = self._listing.fetch(None)
         """The answer to the request as it was typed. Each guess is held against it."""
@@ -52,7 +52,7 @@ class Probe:
         """The first pages, or none where the API refuses or the paging goes wrong."""
         self.is_at_end, self.failure, pages = False, None, []
         try:
-            endpoint = HttpSource.model_validate(self._source | {"params": params, "pagination": paging})
+            endpoint = HttpSource.model_validate(self.source | {"params": params, "pagination": paging})
             for step in walk(replace(self._listing, endpoint=endpoint), Progress(), Inline(), 0):
                 pages.append(step.page)
                 self.seen.update(self.ids([step.page]))
@@ -60,6 +60,9 @@ class Probe:
                 if is_enough and not step.progress.is_done:
                     return pages
         except TidegateError as error:
+            if isinstance(error, NoRecords) and self._ends_with_no_list(paging, pages):
+                self.source["records_optional"] = True
+                return self.read(paging, params, most)
             self.failure = error
             if isinstance(error, Temporary):
                 self._listing.fetch(None)  # raises if the API is down, and not just upset by the guess
@@ -67,6 +70,13 @@ class Probe:
             return []
         self.is_at_end = True
         return pages
+
+    def _ends_with_no_list(self, paging: Params | None, pages: list[Page]) -> bool:
+        """Whether an answer with no list came after counted pages that all brought something new."""
+        ids = self.ids(pages)
+        is_counted = paging is not None and paging["type"] in ("page", "offset")
+        is_sound = len(set(ids)) == len(ids) > len(self.known) and set(ids).issuperset(self.known)
+        return is_counted and is_sound and "records_optional" not in self.source
 
     def heeded(self, names: Iterable[str], value: Any, base: Params | None = None) -> Iterator[str]:
         """The parameters that change the answer. Most APIs ignore unknown ones, so all go at once first."""

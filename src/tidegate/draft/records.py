@@ -1,5 +1,6 @@
 """Finds where a body keeps its records."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ from tidegate.spec.paths import JsonPath
 
 _USUAL = ("data", "results", "items", "records", "features", "value", "values", "hits", "content", "edges")
 _BESIDE_THE_RECORDS = ("links", "errors", "warnings", "included", "includes", "facets", "meta", "metadata")
+_OF_A_PAGE = r"^(total|count|next|page|has_more|cursor|offset|meta|pagination|paging)(_|$)"
 _MAX_DEPTH = 4
 
 
@@ -18,16 +20,19 @@ def find_records(body: Any, names: list[str]) -> Guess | None:
         if len(body) == 2 and isinstance(body[0], dict) and isinstance(body[1], list):
             return Guess("[1]", "The list follows an object that describes it.")
         return Guess(None, "")
+    if not isinstance(body, dict):
+        return None
     wanted = [*map(snake, names), *_USUAL]
 
     def rank(path: JsonPath) -> int:
         return wanted.index(name) if (name := snake(path[-1])) in wanted else len(wanted)
 
+    # What has an id is a record, and its lists are its fields.
+    is_record = "id" in body and not any(re.search(_OF_A_PAGE, snake(key)) for key in body)
     lists = {
         path: found
         for path, found in _lists(body, JsonPath())
-        # What has an id is a record, and its lists are its fields.
-        if rank(path) < len(wanted) or ("id" not in body and (len(body) == 1 or _holds_records(found)))
+        if rank(path) < len(wanted) or (not is_record and (len(body) == 1 or _holds_records(found)))
     }
     if not lists:
         return None

@@ -141,7 +141,8 @@ def _advance(
     records, has_more = before.records + page.count, paginator.has_more(page)
     is_short = page.count < (before.largest_page or paginator.size or 0)
     # A total alone is not taken for the end, because some APIs cap or estimate it.
-    is_last = has_more is False or (paginator.counts and is_short and records == total and not has_more)
+    has_run_dry = (is_short if paginator.counts else not page.count and records > 0) and records == total
+    is_last = has_more is False or (has_run_dry and not has_more)
     following = None if is_last else paginator.after(position, page)
     if has_more and following is None:
         raise BadData(f"{page.request} says that more pages follow, and not where. Check `pagination`.")
