@@ -30,7 +30,7 @@ module "platform" {
       shop_api = { host = "http://${local.host}", extra = { inner = "}" } }
       "quoted" = {}
     },
-    var.connections,
+    { for id, one in var.connections : id => merge(one, { inner = 1 }) },
   )
   other = { elsewhere = 1 }
 }
@@ -124,3 +124,12 @@ def test_a_file_that_would_never_be_read_is_a_mistake(folder):
 def test_nesting_without_end_is_a_mistake_and_no_crash(folder):
     folder.write("pipelines/orders.yml", "a: " + "[" * 200_000)
     assert "not valid YAML" in mistakes(folder)[0]
+
+
+def test_an_expectation_that_runs_on_one_type_is_still_tried_on_another(folder):
+    folder.write("pipelines/orders.yml", GOOD + "    day: date\n")
+    between = "expect_column_values_to_be_between"
+    kwargs = [{"column": name, "min_value": 0} for name in ("amount", "day")]
+    folder.suite(*({"type": between, "kwargs": one} for one in kwargs), name="orders")
+    [line] = mistakes(folder)
+    assert "expectations[1]" in line

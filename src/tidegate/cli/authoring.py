@@ -18,7 +18,7 @@ commands = typer.Typer()
 _NEW_EXAMPLES = """\b
 Examples:
   tidegate new todos --url https://jsonplaceholder.typicode.com/todos
-  tidegate new orders --connection shop_api --url /v1/orders
+  tidegate new invoices --connection billing --url /v1/invoices
   tidegate new sales --file oslo-2026-03-04.csv"""
 
 

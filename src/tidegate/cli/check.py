@@ -49,6 +49,7 @@ def find_mistakes(root: Path, environment: str | None = None) -> list[str]:
     with _noted(found):
         platform = read_platform(root)
     files = []
+    runnable: set[str] = set()
     for name in names:
         file = None
         with _noted(found):
@@ -58,7 +59,7 @@ def find_mistakes(root: Path, environment: str | None = None) -> list[str]:
                 _check_pipeline(file, platform)
         with _noted(found):
             if suite := _read(root, "dq", name):
-                found += _suite_mistakes(suite, file)
+                found += _suite_mistakes(suite, file, runnable)
     found += _shared_tables(files)
     found += _missing_ca_files(root, files)
     with _noted(found):
@@ -89,7 +90,8 @@ def _check_pipeline(file: _File, platform: Platform | None) -> None:
         raise BadConfig(file.place(problem, "pool_slots"))
 
 
-def _suite_mistakes(suite: _File, pipeline: _File | None) -> list[str]:
+def _suite_mistakes(suite: _File, pipeline: _File | None, runnable: set[str]) -> list[str]:
+    """`runnable` collects the trials that GX passed, since it is slow and suites repeat one another."""
     columns = pipeline and pipeline.at("table", "columns")
     context = {"columns": list(map(str, columns))} if isinstance(columns, dict) else {}
     found: list[str] = []
@@ -100,9 +102,22 @@ def _suite_mistakes(suite: _File, pipeline: _File | None) -> list[str]:
         with suppress(ValueError):  # what the models refuse was reported with its file
             expectation = Expectation.model_validate(data, context=context)
             table = _table(expectation, columns)
-            mistakes = _gate().mistakes(Suite(expectations=(expectation,)), table)
-            found += [suite.place(str(mistake), "expectations", index) for mistake in mistakes]
+            if (trial := _trial(expectation, table)) in runnable:
+                continue
+            if mistakes := _gate().mistakes(Suite(expectations=(expectation,)), table):
+                found += [suite.place(str(mistake), "expectations", index) for mistake in mistakes]
+            else:
+                runnable.add(trial)
     return found
+
+
+def _trial(expectation: Expectation, table: Table) -> str:
+    """All that decides whether GX can run it. Of a single column, that is not the name."""
+    kwargs = expectation.kwargs
+    if len(expectation.columns) != 1 or "column" not in kwargs or "row_condition" in kwargs:
+        return repr((expectation.type, kwargs, table.columns))
+    column = table.columns[expectation.columns[0]]
+    return repr((expectation.type, kwargs | {"column": None}, column.type, column.timezone))
 
 
 def _table(expectation: Expectation, columns: Any) -> Table:

@@ -33,7 +33,7 @@ def _ids(file: Path, filename: Path) -> Iterator[str]:
 
     def entries(node: Any) -> Iterator[str]:
         for inner in node.children:
-            if hasattr(inner, "data"):
+            if hasattr(inner, "data") and inner.data != "for_object_expr":
                 yield from [name(inner)] if inner.data == "object_elem" else entries(inner)
 
     for attribute in tree.find_data("attribute"):

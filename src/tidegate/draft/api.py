@@ -41,7 +41,7 @@ def sample_api(
                 f"{probe.first.request} sent no records to learn from. Ask for a list that has some."
             )
         if one_page or model.one_record:
-            why = "NOT looked for: only the first page is read until you add `pagination`." * one_page
+            why = "It was NOT looked for: only the first page is read until you add `pagination`." * one_page
             paged = Paged(Guess(None, why), [probe.first], is_whole=not one_page)
         else:
             log.info("Trying the usual ways of paging.")

@@ -111,7 +111,7 @@ def _for_integers(path: JsonPath, values: list[int]) -> Iterator[tuple[dict[str,
     for spelling, span in _EPOCHS.items():
         if says(path, _MOMENTS) and not says(path, CODES) and all(value in span for value in values):
             yield {"type": "timestamptz", "format": spelling}, ""
-    # JSON writes 2.0 as 2, so only a name can tell that a number is never a fraction.
+    # JSON writes 2.0 as 2, so an amount may be whole throughout a sample.
     if re.search(f"(^|_)({_WHOLE})$", snake(*path[-1:])) or not says(path, f"{_AMOUNTS}|{_MEASURES}"):
         yield {"type": "bigint"}, ""
     yield {"type": "numeric"}, ""

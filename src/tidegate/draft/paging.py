@@ -178,6 +178,4 @@ def _tripwire(whole: Envelope) -> Guess:
         return Guess({"type": "link"} | wires, "One page today. With this, a run notices if there are more.")
     if count in _USUAL_SIZES:
         log.warning("No paging was found, and %s records may be just one page. See the API's docs.", count)
-    return Guess(
-        None, f"None was found, and no sign of more than {count:,} records. If the API pages, add it."
-    )
+    return Guess(None, f"Nothing showed more than the first {count:,} records. If the API pages, add it.")

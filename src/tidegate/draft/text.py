@@ -70,7 +70,7 @@ def _lines(data: dict[str, Any], indent: str) -> Iterator[str]:
     for key, entry in data.items():
         value, why = (entry.value, entry.why) if isinstance(entry, Guess) else (entry, "")
         if value is None:
-            yield from _comment(why and f"{key}: {why}", indent)
+            yield from _comment(why and f"No {key}. {why}", indent)
             continue
         if isinstance(entry, dict) and all(isinstance(one, Guess) for one in entry.values()):
             yield from [f"{indent}{key}:", *_lines(entry, f"{indent}  ")]
