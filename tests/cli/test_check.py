@@ -78,6 +78,8 @@ def test_one_mistake_hides_no_other_even_in_its_own_file(folder):
         ("connection:", "conection:"),
         ("shop_api", "Shop API"),
         ("columns:", "colums:"),
+        ("schedule:", "1.5:"),
+        ("schedule:", "~:"),
         ("key: [id]", "key: [idd]\n  mode: history\n  on_missing: mark"),
         ("page}", "page, size: many, size_param: limit}"),
         ("  path: /orders", "  path: /orders\n  incremental: {column: idd, since_param: since}"),

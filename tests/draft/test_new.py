@@ -101,6 +101,7 @@ def test_a_body_that_is_no_list_of_plain_objects_loses_nothing(folder, api, body
         ([{"id": 1, "uuid": "a"}, {"id": 1, "uuid": "b"}], ("uuid",)),
         ([{"id": 1}, {"id": "1"}], ()),
         ([{"id": 1}, {"id": None}], ()),
+        ([{"id": "a"}, {"id": "\0"}], ()),
         ([{"customer_id": 1, "owner": {"id": 1}}, {"customer_id": 2, "owner": {"id": 2}}], ()),
     ],
 )

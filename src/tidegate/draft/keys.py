@@ -23,4 +23,5 @@ def find_key(fields: list[Field], things: list[str]) -> Field | None:
 
 def _is_key(values: list[Any]) -> bool:
     fits = all(one is not None and 0 < len(str(one).encode()) <= MAX_KEY_BYTES for one in values)
-    return fits and len(set(values)) == len(values)
+    is_mended = any("\ufffd" in str(one) for one in values)
+    return fits and not is_mended and len(set(values)) == len(values)

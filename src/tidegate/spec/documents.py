@@ -27,6 +27,8 @@ def validate(model: type[M], data: Any, filename: str, text: str | bytes = "", *
 
 
 def report(mistakes: list[Mistake], filename: str, text: str | bytes = "") -> str:
+    # A key that YAML reads as null, true or 1.5 is text in a path.
+    mistakes = [one.moved(*(step if type(step) is int else str(step) for step in one.at)) for one in mistakes]
     placed = sorted(((line_of(text, one.at) or 0, one) for one in mistakes), key=lambda pair: pair[0])
     lines = []
     for line, mistake in placed:
