@@ -34,4 +34,6 @@ def test_the_samples_and_the_recipes_meet_them():
     [("records:", "record:"), ("mode: merge", "mode: merg"), ("from:", "form:"), ("table:", "t:")],
 )
 def test_a_wrong_key_or_choice_does_not(old, new):
-    assert errors(PIPELINE, (ROOT / "pipelines/earthquakes.yml").read_text().replace(old, new))
+    good = "source: {url: x, records: a}\ntable: {name: t, mode: merge, columns: {id: {type: text, from: a}}}"
+    assert not errors(PIPELINE, good)
+    assert errors(PIPELINE, good.replace(old, new))

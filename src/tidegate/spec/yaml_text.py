@@ -51,7 +51,8 @@ def load(text: str | bytes, filename: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = " ".join(str(error.problem).split())
-        line = mark.line + 1 if mark else 1
+        # libyaml puts the end of the text on a line after the last.
+        line = min(mark.line + 1, len(text.splitlines())) if mark else 1
         raise BadConfig(
             f"{filename}:{line}: not valid YAML: {problem}. {_fix(problem, text, line)}"
         ) from None
