@@ -105,6 +105,21 @@ def test_with_no_key_a_reject_goes_only_once_the_table_was_replaced(chores, proj
     assert project.sql("SELECT array_agg(batch ORDER BY batch) FROM tidegate.rejects") == [(left,)]
 
 
+@pytest.mark.parametrize("key", [[], ["id"]])
+def test_a_files_reject_goes_once_that_file_was_corrected(chores, project, key):
+    table = {"name": "shop.items", "mode": "append", "key": key, "max_rejected": 9}
+    table["columns"] = {"id": "bigint", "n": "integer"}
+    project.write("pipelines/items.yml", {"source": {"pattern": "*.csv"}, "table": table})
+    for name, row in [("a", "1,x"), ("b", "2,y"), ("a", "1,1"), ("c", "2,2")]:
+        chores.lake.put("drop", f"{name}.csv", f"id,n\n9,9\n{row}\n".encode())
+        project.run()
+
+    assert chores.rejects(LATER) == {"rows": 1}
+    assert project.sql("SELECT value FROM tidegate.rejects") == [('"y"',)]
+    chores.staged(LATER)
+    assert stored(chores, "staged") == []
+
+
 def test_old_versions_go_but_no_current_object_and_no_copy_of_a_raw_page(chores):
     for content in (b"1", b"2", b"3"):
         chores.lake.put("reports", "_alerts/ledger.json", content)

@@ -22,12 +22,20 @@ _TABLE_WAS_REPLACED = """
         WHERE pipeline = {pipeline} AND status = 'loaded' AND complete
     )
 """
+# A file's batch is numbered, and `tidegate.files` names it until a later one is published in its place.
+_FILE_WAS_CORRECTED = """
+    own.status = 'loaded' AND own.batch ~ '[.][0-9]+$'
+    AND NOT EXISTS (SELECT FROM tidegate.files AS f WHERE f.pipeline = r.pipeline AND f.batch = r.batch)
+"""
 
 
 def remove_mended(session: Session, pipeline: Pipeline, before: datetime) -> int:
     table = pipeline.table
-    proofs = [_KEY_WAS_PUBLISHED] if table.key else []
-    if table.mode == "replace" and not pipeline.files:
+    # Appended files that share a key stand side by side, so one's row says nothing of another's.
+    proofs = [_KEY_WAS_PUBLISHED] if table.key and not (pipeline.files and table.mode == "append") else []
+    if pipeline.files:
+        proofs.append(_FILE_WAS_CORRECTED)
+    elif table.mode == "replace":
         proofs.append(_TABLE_WAS_REPLACED)
     find = "SELECT FROM pg_tables WHERE schemaname = %s AND tablename = %s"
     if not proofs or not session.execute(find, [table.schema_name, table.table_name]).rowcount:
