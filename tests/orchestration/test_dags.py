@@ -16,12 +16,17 @@ def project(tmp_path):
     return make_project(tmp_path / "project")
 
 
-def test_each_shipped_pipeline_has_a_dag():
+def test_each_pipeline_mart_and_hand_written_file_is_the_dag_of_its_name():
     bag = parse(REPOSITORY)
 
     assert bag.import_errors == {}
-    files = [*REPOSITORY.glob("pipelines/*.yml"), *REPOSITORY.glob("dags/*.sql")]
-    assert bag.dags.keys() == {file.stem for file in files} | {"housekeeping", "revenue_export"}
+    files = [
+        *REPOSITORY.glob("pipelines/*.yml"),
+        *REPOSITORY.glob("dags/*.sql"),
+        *REPOSITORY.glob("dags/*.py"),
+    ]
+    assert "housekeeping" in bag.dags
+    assert bag.dags.keys() == {file.stem for file in files} - {"pipelines", "pipeline_errors", "marts"}
 
 
 def test_a_dag_takes_its_settings_from_the_files(project):

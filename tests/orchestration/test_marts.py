@@ -1,113 +1,30 @@
-"""Marts under real Airflow and Postgres, as a role that may read the inputs and create no schema."""
+"""Marts under real Airflow and Postgres."""
 
-import shutil
-from datetime import date
+# ruff: noqa: F811
+
 from decimal import Decimal
 
-import pytest
-from airflow.models.asset import AssetDagRunQueue
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow.sdk import Asset
-from airflow.utils.session import create_session
-from sqlalchemy import select
 
 from tests.alerts.on_call import headlines
 from tests.orchestration.kubernetes_api import arguments, exited
-from tests.orchestration.projects import REPOSITORY, add_pipeline
+from tests.orchestration.marts import mart, run  # noqa: F401
 from tests.orchestration.runs import asset_events, parse, run_task, summary, tries, trigger
 from tidegate.alerts.kinds import kind_of
 from tidegate.sandbox.postgres import connect
 from tidegate.sandbox.process import free_port
 
-SHOP = """
-CREATE SCHEMA shop;
-CREATE TABLE shop.orders (
-    id bigint, customer_id bigint, status text, amount numeric(18,2), currency text, placed_at timestamptz
-);
-CREATE TABLE shop.customers (id bigint, name text);
-INSERT INTO shop.customers VALUES (1, 'Ada'), (2, 'Björn'), (3, 'Chloé'), (4, 'Dev');
-INSERT INTO shop.orders VALUES
-    (1, 1, 'paid', 10.10, 'EUR', '2026-01-01 00:00Z'),
-    (2, 1, 'paid', 20.20, 'EUR', '2026-01-15 12:00Z'),
-    (3, 2, 'paid', 30.30, 'EUR', '2026-01-20 12:00Z'),
-    (4, 3, 'paid', 5.00, 'EUR', '2026-02-01 00:30+01'),
-    (5, 4, 'refunded', 900.00, 'EUR', '2026-01-21 12:00Z'),
-    (6, 9, NULL, 40.00, 'EUR', '2026-01-22 12:00Z'),
-    (7, 4, 'paid', 7.00, 'EUR', '2026-02-01 00:00Z'),
-    (8, 4, 'paid', 8.00, 'USD', '2026-02-02 00:00Z');
-"""
-ROLE = """
-DO $$ BEGIN CREATE ROLE builder LOGIN PASSWORD 'builder'; EXCEPTION WHEN duplicate_object THEN END $$;
-ALTER ROLE builder SET timezone = 'Asia/Tokyo';
-GRANT pg_read_all_data TO builder;
-CREATE SCHEMA marts AUTHORIZATION builder;
-CREATE SCHEMA tidegate AUTHORIZATION builder;
-"""
 AMOUNTS = "SELECT id, amount FROM shop.orders WHERE id < 3"
-
-
-@pytest.fixture
-def mart(airflow_project, project, inbox, commands_in_process):
-    """Writes a mart, and gives its DAG."""
-    project.sql(SHOP + ROLE)
-    project.connect_to("warehouse", project.stores["warehouse"] | {"login": "builder", "password": "builder"})
-    for name in ("orders", "customers"):
-        add_pipeline(airflow_project, name)
-
-    def build(query, suite=None, header="inputs: [shop.orders, shop.customers]"):
-        (airflow_project / "dags/sales.sql").write_text(f"/*\n{header}\n*/\n{query}")
-        if suite:
-            (airflow_project / "dq/sales.yml").write_text(f"expectations: [{suite}]")
-        return parse(airflow_project).dags["sales"]
-
-    return build
-
-
-def run(dag, **conf):
-    return dag.test(logical_date=None, run_conf=conf)
 
 
 def task_states(run):
     return {task.task_id: task.state for task in run.get_task_instances()}
 
 
-def queued():
-    with create_session() as session:
-        return sorted(session.scalars(select(AssetDagRunQueue.target_dag_id)))
-
-
 def at_least(least, severity="critical"):
     kwargs = f"{{column: amount, min_value: {least}}}"
     return f"{{type: expect_column_values_to_be_between, kwargs: {kwargs}, severity: {severity}}}"
-
-
-def test_the_shipped_mart_and_its_export_give_the_answers_worked_out_on_paper(mart, airflow_project, project):
-    for path in ("dags/monthly_revenue.sql", "dq/monthly_revenue.yml", "dags/revenue_export.py"):
-        shutil.copy(REPOSITORY / path, airflow_project / path)
-    shutil.copytree(REPOSITORY / "dags/templates", airflow_project / "dags/templates")
-    dags = parse(airflow_project).dags
-
-    assert run(dags["monthly_revenue"]).state == "success"
-
-    def top(*customers):
-        return [dict(zip(("id", "name", "revenue"), one, strict=True)) for one in customers]
-
-    # January in UTC: 10.10 + 20.20 + 30.30 + 5.00 + 40.00. Customer 9 has not loaded, and 1 and 2 are level.
-    best = top((9, None, 40), (1, "Ada", 30.3), (2, "Björn", 30.3))
-    assert project.sql("SELECT * FROM marts.monthly_revenue ORDER BY 1, 2") == [
-        (date(2026, 1, 1), "EUR", 5, 4, Decimal("105.60"), best),
-        (date(2026, 2, 1), "EUR", 1, 1, Decimal("7.00"), top((4, "Dev", 7))),
-        (date(2026, 2, 1), "USD", 1, 1, Decimal("8.00"), top((4, "Dev", 8))),
-    ]
-    [(asset, extra)] = asset_events()
-    assert (asset, extra["loaded"]) == ("marts.monthly_revenue", 3)
-    assert queued() == ["revenue_export"]
-    assert f"monthly_revenue/{extra['batch']}/report.html" in project.objects("reports")
-
-    assert run(dags["revenue_export"], months=1).state == "success"
-    assert project.objects("reports")["_exports/revenue-2026-02.csv"] == (
-        b"month,currency,orders,customers,revenue\n2026-02-01,EUR,1,1,7.00\n2026-02-01,USD,1,1,8.00\n"
-    )
 
 
 def test_a_mart_is_a_sql_task_that_any_input_starts_and_its_query_is_no_template(mart, project):

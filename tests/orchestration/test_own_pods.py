@@ -25,10 +25,18 @@ def test_the_pod_has_the_platforms_manifest_its_own_image_and_only_its_connectio
 
     [pod] = cluster.created
     [container] = pod["spec"]["containers"]
-    assert (pod["spec"]["automountServiceAccountToken"], pod["spec"]["activeDeadlineSeconds"]) == (False, 3660)
+    assert (pod["spec"]["automountServiceAccountToken"], pod["spec"]["activeDeadlineSeconds"]) == (
+        False,
+        3660,
+    )
     assert container["resources"] == {"limits": {"memory": "512Mi"}}
-    assert (container["image"], container["command"][0]) == ("registry.example.com/analytics-dbt:1.4.0", "dbt")
-    assert [each["valueFrom"]["secretKeyRef"]["name"] for each in container["env"]] == ["airflow-conn-warehouse"]
+    assert (container["image"], container["command"][0]) == (
+        "registry.example.com/analytics-dbt:1.4.0",
+        "dbt",
+    )
+    assert [each["valueFrom"]["secretKeyRef"]["name"] for each in container["env"]] == [
+        "airflow-conn-warehouse"
+    ]
     assert [name for name, _ in asset_events()] == ["marts.sales"]
 
 
