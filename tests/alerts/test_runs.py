@@ -140,6 +140,13 @@ def test_a_warning_that_comes_and_goes_is_told_once_and_a_new_one_at_once(on_cal
     assert on_call.heard() == [WARNING]
 
 
+def test_a_missing_file_is_told_once_and_again_when_another_sender_is_missing(on_call):
+    for names, day in (("oslo", 4), ("oslo", 5), ("lyon, oslo", 5)):
+        on_call.succeed(f"Missing: no file has come from {names}. It was due at 2026-03-0{day} 18:00 UTC.")
+
+    assert on_call.heard() == ["[WARNING] items: an expected file has not come"] * 2
+
+
 def test_a_success_is_told_only_to_those_who_ask(on_call):
     on_call.succeed()
     on_call.succeed(on_success=True)

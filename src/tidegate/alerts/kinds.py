@@ -93,6 +93,9 @@ KINDS = {
     "airflow": Kind(
         "DOWN", "Airflow is down", "No task can run. Look at the API server's pod and at Airflow's database."
     ),
+    "missing": Kind(
+        "WARNING", "an expected file has not come", "Ask the sender for it. The next run loads it."
+    ),
     "warning": Kind(
         "WARNING", "loaded, with warnings", "The batch was published. Look into this in working hours."
     ),

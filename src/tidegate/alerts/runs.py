@@ -120,8 +120,9 @@ def _warn(desk: Desk, run: Run) -> None:
             if name in found or not name.startswith(key(run.subject, "warning "))
         }
     for name, text in found.items():
+        kind = "missing" if text.startswith("Missing:") else "warning"
         since = ledger.incidents[name].opened_at if name in ledger.incidents else desk.now
-        ledger.incidents[name] = _incident(desk, run, "warning", text, severity="warning", opened_at=since)
+        ledger.incidents[name] = _incident(desk, run, kind, text, severity="warning", opened_at=since)
     if new := [name for name in found if name not in ledger.warned]:
         ledger.warned |= dict.fromkeys(new, desk.now)
         # The first one's links are shown, and an expectation's include the quality report.

@@ -59,7 +59,7 @@ def ping(url: str) -> None:
 
 def _remind(desk: Desk) -> None:
     for incident in desk.ledger.incidents.values():
-        if incident.kind not in ("warning", "backfill"):
+        if incident.kind not in ("warning", "missing", "backfill"):
             desk.remind(incident)
 
 

@@ -62,7 +62,8 @@ def _copy(warehouse: Warehouse, name: str, file: Path) -> None:
     try:
         database: AdbcDatabase
         with (
-            pq.ParquetFile(file) as rows,
+            # Arrow would else read the whole file ahead.
+            pq.ParquetFile(file, pre_buffer=False) as rows,
             connect(warehouse.conninfo) as database,
             AdbcConnection(database) as connection,
             AdbcStatement(connection) as statement,
