@@ -6,6 +6,7 @@ INSTALLED := .venv/.installed
 
 .DEFAULT_GOAL := help
 .PHONY: help install demo dev test lint lint-workflows hooks docs kind-up kind-down e2e
+.PHONY: minikube-up minikube-down e2e-production push-images plan deploy smoke drift backup restore
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -44,8 +45,27 @@ kind-up: $(INSTALLED) ## Bring up the platform on kind, or update it
 kind-down: $(INSTALLED) ## Remove the kind cluster and its state
 	@$(BIN)/python -m tidegate.cluster down kind
 
+minikube-up: $(INSTALLED) ## Bring up the platform on minikube, or update it
+	@$(BIN)/python -m tidegate.cluster up minikube
+
+minikube-down: $(INSTALLED) ## Remove the minikube cluster and its state
+	@$(BIN)/python -m tidegate.cluster down minikube
+
 e2e: $(INSTALLED) ## Test the cluster that is up
-	$(BIN)/pytest tests/e2e
+	$(BIN)/pytest tests/e2e --ignore tests/e2e/production
+
+e2e-production: $(INSTALLED) ## Rehearse production's deploys, rollback and restore inside that cluster
+	$(BIN)/pytest tests/e2e/production --verbose --durations 0
+
+push-images: ## Build and push both images: REGISTRY=… TAG=…
+plan: ## Print what Terraform would change: ENV=…
+deploy: ## Deploy, test, and go back on failure: ENV=… [REGISTRY=…] [TAG=…]
+smoke: ## Run one pipeline: ENV=…
+drift: ## Fail if an environment differs from git: ENV=…
+backup: ## Back up both databases now: ENV=…
+restore: ## Restore one: ENV=… DATABASE=warehouse|airflow [BACKUP=…]
+push-images plan deploy smoke drift backup restore: $(INSTALLED)
+	@$(BIN)/python -m tidegate.cluster $@
 
 $(UV):
 	$(PYTHON) -m venv .tidegate/uv

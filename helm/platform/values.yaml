@@ -1,15 +1,40 @@
 # The chart holds no password. It reads the Secrets that terraform/modules/platform creates.
 
 images:
+  # Goes before the two names, as in ghcr.io/acme/data.
+  registry: ""
   airflow: tidegate-airflow
   etl: tidegate-etl
   # One tag names one whole version: code, pipelines and suites.
   tag: 0.1.0
+  # For pg_dump and pg_restore. Keep it at the server's major version.
+  postgres: postgres:17-trixie
+  # The names of pull Secrets of your own.
+  pullSecrets: []
+  # The one that Terraform makes from TF_VAR_registry_login.
+  loginSecret: ""
+
+# For every pod, the tasks' too.
+nodeSelector: {}
+tolerations: []
+
+# The annotations of each service account, for workload identity.
+serviceAccounts:
+  # The API server, dag-processor and triggerer.
+  airflow: {}
+  airflow-scheduler: {}
+  # Task pods, the watchdog and the release's test.
+  task: {}
+  # Backup and restore.
+  backup: {}
+
+# What `make smoke` runs.
+smokePipeline: orders
 
 # Where people open the UI.
 url: http://127.0.0.1:8080
 
-# Task logs go to <bucketPrefix>-logs.
+# Task logs go to <bucketPrefix>-logs. Outside `local`, a deploy takes it from Terraform.
 bucketPrefix: tidegate
 
 # The connections that every part of Airflow gets. A task pod gets those of its stage, whatever is listed here.
@@ -42,6 +67,17 @@ service:
   # Also publish the UI on this port of each node.
   nodePort: null
 
+# Publishes the UI at the host of `url`, by HTTPS.
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  # The Secret with the certificate. Empty if the controller has its own.
+  tlsSecret: airflow-tls
+  # Whose X-Forwarded headers are believed.
+  proxyAddresses: 10.0.0.0/8,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16
+
+# With more than one replica, a process gets a disruption budget.
 apiServer:
   replicas: 1
   resources:
@@ -84,6 +120,19 @@ tasks:
   resources:
     requests: {cpu: 100m, memory: 512Mi}
     limits: {cpu: "2", memory: 2Gi}
+  # Resources for one pipeline's pods, laid over those above: `orders: {limits: {memory: 8Gi}}`.
+  pipelines: {}
+
+# Dumps both databases to <bucketPrefix>-backups.
+backup:
+  # In UTC.
+  schedule: "17 2 * * *"
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {cpu: "2", memory: 1Gi}
+
+# Renders the job that `make deploy` runs before an upgrade. Never set in a release.
+preflight: false
 
 # NetworkPolicy egress rules. All other traffic out of the namespace is denied, except DNS.
 egress:

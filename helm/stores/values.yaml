@@ -1,5 +1,5 @@
-# An existing Secret with the keys postgres-password, minio-root-password, minio-lake-password,
-# minio-logs-password and, for the sample API, shop-token.
+# An existing Secret with the keys postgres-password, minio-<user>-password for each of root, lake, logs,
+# housekeeping and backups, and, for the sample API, shop-token.
 keysSecret: stores-keys
 
 # Only Tidegate's pods in this namespace may connect.
@@ -11,6 +11,8 @@ bucketPrefix: tidegate
 postgres:
   image: postgres:17-trixie
   storage: 10Gi
+  # An existing Secret of the type kubernetes.io/tls. With it, Postgres offers TLS.
+  tlsSecret: ""
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {cpu: "2", memory: 1Gi}
@@ -19,6 +21,9 @@ minio:
   # A fork of MinIO, whose own images were withdrawn.
   image: pgsty/silo:RELEASE.2026-11-12T00-00-00Z
   storage: 20Gi
+  # Lets a client ask for encryption, as Terraform does for its state. keysSecret must then have minio-kms-key,
+  # in the form <name>:<32 bytes in base64>.
+  encryption: false
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {cpu: "2", memory: 1Gi}

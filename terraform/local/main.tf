@@ -17,11 +17,12 @@ module "platform" {
   s3       = { endpoint_url = "http://minio.tidegate-stores.svc.cluster.local:9000" }
 
   s3_keys = {
-    lake = { id = "lake", secret = local.keys["minio-lake-password"] }
-    logs = { id = "logs", secret = local.keys["minio-logs-password"] }
+    for user in ["lake", "logs", "housekeeping", "backups"] :
+    user => { id = user, secret = local.keys["minio-${user}-password"] }
   }
 
-  heartbeat_url = var.heartbeat_url
+  password_versions = var.password_versions
+  heartbeat_url     = var.heartbeat_url
 
   # An entry of yours replaces the one here that has its id.
   connections = merge(

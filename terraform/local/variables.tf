@@ -31,3 +31,9 @@ variable "heartbeat_url" {
   sensitive   = true
   default     = ""
 }
+
+variable "password_versions" {
+  description = "A number for each Postgres role, 1 if left out. A new number gives the role a new password."
+  type        = map(number)
+  default     = {}
+}

@@ -12,8 +12,8 @@ yaml = YAML(typ="safe")
 def render(needs, checkout):
     needs("helm")
 
-    def render(chart, local=False, **values):
-        files = [f"--values={checkout}/helm/environments/local/{chart}.yaml"] if local else []
+    def render(chart, environment=None, **values):
+        files = [f"--values={checkout}/helm/environments/{environment}/{chart}.yaml"] if environment else []
         command = ["helm", "template", chart, checkout / "helm" / chart, "--namespace=tidegate", *files]
         documents = yaml.load_all(run(*command, "--values=-", stdin=json.dumps(values)))
         return {(each["kind"], each["metadata"]["name"]): each for each in documents if each}
@@ -23,22 +23,26 @@ def render(needs, checkout):
 
 @pytest.fixture(scope="module")
 def charts(render):
-    return {"platform": render("platform"), "stores": render("stores", local=True)}
+    return {"platform": render("platform", preflight=True), "stores": render("stores", "local")}
 
 
 @pytest.fixture(scope="module")
 def pods(charts):
-    workloads = {
-        name: each["spec"].get("jobTemplate", each)["spec"]["template"]["spec"]
-        for chart in charts.values()
-        for (kind, name), each in chart.items()
-        if kind in {"Deployment", "StatefulSet", "Job", "CronJob"}
+    return pods_of(charts["platform"] | charts["stores"])
+
+
+def pods_of(objects):
+    holders = {
+        name: each["spec"].get("jobTemplate", each)
+        for (kind, name), each in objects.items()
+        if kind in {"Deployment", "StatefulSet", "Job", "CronJob", "Pod"}
     }
-    return workloads | {"task": task_pod(charts["platform"])["spec"]}
+    pods = {name: each["spec"].get("template", each)["spec"] for name, each in holders.items()}
+    return pods | {"task": task_pod(objects)["spec"]}
 
 
-def task_pod(platform):
-    return yaml.load(platform["ConfigMap", "task-pod"]["data"]["pod.yaml"])
+def task_pod(platform, file="pod.yaml"):
+    return yaml.load(platform["ConfigMap", "task-pod"]["data"][file])
 
 
 def containers(pod):
@@ -49,8 +53,9 @@ def test_the_charts_hold_airflow_the_stores_and_their_set_up_jobs(pods):
     airflow = {
         f"airflow-{name}" for name in ("api-server", "scheduler", "dag-processor", "triggerer", "setup")
     }
+    jobs = {"task", "watchdog", "backup", "restore", "preflight", "platform-test"}
 
-    assert set(pods) == airflow | {"task", "watchdog", "postgres", "minio", "minio-users", "shop", "inbox"}
+    assert set(pods) == airflow | jobs | {"postgres", "minio", "minio-users", "shop", "inbox"}
 
 
 def test_the_sample_api_and_the_inbox_are_left_out_by_default(render):
@@ -116,14 +121,22 @@ def test_only_the_pods_that_send_alerts_hold_the_channels_and_reach_them(charts,
     [allowed] = charts["platform"]["NetworkPolicy", "alerts"]["spec"]["podSelector"]["matchExpressions"]
 
     assert holders("conn-slack") == holders("conn-smtp-default") == set(allowed["values"]) == senders
-    assert holders("conn-warehouse") == holders("conn-lake") == senders | {"api-server"}
+    assert holders("conn-lake") == senders | {"api-server", "scheduler", "platform-test"}
+    assert holders("conn-warehouse") == holders("conn-lake") | {"setup"}
+    assert holders("conn-warehouse-loader") == set()
+    assert holders("conn-backups") == {"backup", "restore"}
+    assert holders("postgres-restore") == {"restore"}
+    assert holders("conn-housekeeping") == holders("conn-airflow-db") == {"scheduler"}
     assert holders("watchdog-heartbeat") == {"watchdog"}
     assert "watchdog" not in holders("airflow-keys")
 
 
 def test_metrics_and_the_watchdog_each_have_one_switch_that_includes_its_network_rule(charts, render):
     switched = render(
-        "platform", metrics={"enabled": True, "endpoint": "http://otel:4318"}, watchdog={"enabled": False}
+        "platform",
+        preflight=True,
+        metrics={"enabled": True, "endpoint": "http://otel:4318"},
+        watchdog={"enabled": False},
     )
     [scheduler] = switched["Deployment", "airflow-scheduler"]["spec"]["template"]["spec"]["containers"]
     settings = {each["name"]: each["value"] for each in scheduler["env"]}
@@ -149,7 +162,7 @@ def test_values_reach_the_task_pod_and_airflows_settings(render):
         "core": {"load_examples": True},
         "scheduler": {"num_runs": 10_000_000, "enable_health_check": False},
     }
-    platform = render("platform", local=True, images={"tag": "v7"}, config=config)
+    platform = render("platform", "local", images={"tag": "v7"}, config=config)
     [scheduler] = platform["Deployment", "airflow-scheduler"]["spec"]["template"]["spec"]["containers"]
     settings = {each["name"]: each["value"] for each in scheduler["env"]}
 
@@ -159,6 +172,44 @@ def test_values_reach_the_task_pod_and_airflows_settings(render):
     assert settings["AIRFLOW__CORE__LOAD_EXAMPLES"] == "true"
     assert settings["AIRFLOW__SCHEDULER__ENABLE_HEALTH_CHECK"] == "false"
     assert settings["AIRFLOW__SCHEDULER__NUM_RUNS"] == "10000000"
+
+
+def test_production_has_pairs_with_budgets_behind_https_and_places_every_pod(render):
+    production = render(
+        "platform",
+        "production",
+        url="https://airflow.example.com",
+        images={"registry": "ghcr.io/acme/data", "tag": "1234567", "pullSecrets": ["a"], "loginSecret": "b"},
+        nodeSelector={"pool": "data"},
+        serviceAccounts={"task": {"eks.amazonaws.com/role-arn": "the role"}},
+        preflight=True,
+    )
+
+    pairs = {name for (_, name), each in production.items() if each.get("spec", {}).get("replicas") == 2}
+    assert pairs == {"airflow-api-server", "airflow-scheduler"}
+    assert {name for kind, name in production if kind == "PodDisruptionBudget"} == pairs
+    assert production["Ingress", "airflow"]["spec"]["tls"][0]["hosts"] == ["airflow.example.com"]
+    for name, pod in (pods := pods_of(production)).items():
+        assert pod["nodeSelector"] == {"pool": "data"}, name
+        assert pod["imagePullSecrets"] == [{"name": "a"}, {"name": "b"}], name
+    assert pods["task"]["containers"][0]["image"] == "ghcr.io/acme/data/tidegate-etl:1234567"
+    account = production["ServiceAccount", pods["task"]["serviceAccountName"]]
+    assert account["metadata"]["annotations"] == {"eks.amazonaws.com/role-arn": "the role"}
+
+
+def test_an_ingress_without_https_is_refused(render):
+    with pytest.raises(ProgramFailed, match="must start with https://"):
+        render("platform", "staging", url="http://airflow.example.com")
+
+
+def test_a_pipelines_resources_are_laid_over_the_shared_ones(render):
+    platform = render("platform", tasks={"pipelines": {"orders": {"limits": {"memory": "8Gi"}}}})
+
+    shared, own = (
+        task_pod(platform, file)["spec"]["containers"][0] for file in ("pod.yaml", "pod.orders.yaml")
+    )
+    assert shared["resources"]["limits"] == {"cpu": "2", "memory": "2Gi"}
+    assert own["resources"] == shared["resources"] | {"limits": {"cpu": "2", "memory": "8Gi"}}
 
 
 @pytest.mark.parametrize("chart", ["platform", "stores"])

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from tidegate.cluster import kind, lifecycle
+from tidegate.cluster import kind, lifecycle, minikube
 from tidegate.cluster.access import Cluster, Ports
-from tidegate.cluster.programs import INSTALL_PAGES, ProgramFailed, run
+from tidegate.cluster.programs import ProgramFailed, run
 from tidegate.errors import BadConfig
 
 
@@ -18,24 +18,6 @@ from tidegate.errors import BadConfig
 def cluster(tmp_path):
     (tmp_path / ".dockerignore").write_text("*\n")
     return Cluster(tmp_path, kind.CONTEXT)
-
-
-@pytest.fixture
-def programs(tmp_path, monkeypatch):
-    """Puts only the scripts on PATH, and returns the file of their calls."""
-    folder = tmp_path / "bin"
-    folder.mkdir()
-    monkeypatch.setenv("PATH", str(folder))
-
-    def install(**bodies):
-        for name in INSTALL_PAGES:
-            (folder / name).write_text(
-                f'#!/bin/sh\necho {name} "$@" >>"{folder}/calls"\n{bodies.get(name, "")}\n'
-            )
-            (folder / name).chmod(0o755)
-        return folder / "calls"
-
-    return install
 
 
 def test_all_missing_programs_are_named_before_anything_starts(programs, checkout):
@@ -124,6 +106,42 @@ def test_down_removes_the_cluster_its_state_and_only_its_own_images(programs, cl
     assert f"kind delete cluster --name=tidegate --kubeconfig={cluster.kubeconfig}\n" in calls.read_text()
     assert "docker rmi tidegate-etl:c0123456789ab\n" in calls.read_text()
     assert not cluster.state.exists()
+
+
+def test_minikube_gets_network_policies_loopback_ports_and_a_kubeconfig_of_its_own(programs, cluster):
+    log = 'echo "KUBECONFIG=$KUBECONFIG" >>"${0%/*}/calls"; [ "$1" != status ]'
+    calls = programs(minikube=log, kubectl="echo stop here >&2; exit 1")
+
+    with pytest.raises(ProgramFailed, match="stop here"):
+        lifecycle.up(minikube, cluster.root, Ports(0, 0))
+
+    start = calls.read_text().partition("minikube start")[2].splitlines()
+    assert {"--cni=calico", "--ports=127.0.0.1:0:30080"} <= set(start[0].split())
+    assert start[1] == f"KUBECONFIG={cluster.kubeconfig}"
+
+
+def test_a_minikube_that_is_stopped_keeps_its_state(programs, cluster):
+    calls = programs(minikube="echo host: Stopped; exit 7", kubectl="exit 1")
+    cluster.state.mkdir(parents=True)
+    for name in ("minikube", "kubeconfig", "ports.json"):
+        (cluster.state / name).touch()
+
+    with pytest.raises(BadConfig, match="Start the cluster's container"):
+        lifecycle.up(minikube, cluster.root, Ports(0, 0))
+    assert "minikube start" not in calls.read_text()
+    assert cluster.kubeconfig.exists()
+
+
+def test_minikube_leaves_the_state_of_a_kind_cluster_alone(programs, cluster):
+    programs(minikube="exit 85")
+    cluster.state.mkdir(parents=True)
+    cluster.kubeconfig.touch()
+
+    with pytest.raises(BadConfig, match="make kind-down"):
+        lifecycle.up(minikube, cluster.root, Ports(0, 0))
+    with pytest.raises(BadConfig, match="make kind-down"):
+        lifecycle.down(minikube, cluster.root)
+    assert cluster.kubeconfig.exists()
 
 
 def test_down_with_nothing_up_deletes_nothing(programs, cluster):

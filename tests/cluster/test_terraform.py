@@ -21,9 +21,8 @@ def evaluate(needs, checkout, tmp_path):
     needs("terraform")
     (tmp_path / "platform").mkdir()
     shutil.copy(checkout / "terraform/modules/platform/variables.tf", tmp_path / "platform")
-    key = {"id": "a", "secret": "b"}
     module = {"source": "./platform", "connections": "${var.connections}"}
-    module |= {"postgres": {"host": "db"}, "s3": {}, "s3_keys": {"lake": key, "logs": key}}
+    module |= {"postgres": {"host": "db", "sslmode": "require"}, "s3": {}}
     root = {"variable": {"connections": {"sensitive": True}}, "module": {"platform": module}}
     (tmp_path / "main.tf.json").write_text(json.dumps(root))
     run("terraform", f"-chdir={tmp_path}", "get")

@@ -27,7 +27,9 @@ class Api:
         self.token = token
 
     def call(self, method: str, path: str, body: Any = None, **query: Any) -> requests.Response:
-        headers = {"Accept": "application/json", "Authorization": f"Bearer {self.token}"}
+        headers = {"Accept": "application/json"}
+        if self.token:
+            headers["Authorization"] = f"Bearer {self.token}"
         with requests.Session() as session:
             session.trust_env = False
             return session.request(

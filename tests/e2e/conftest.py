@@ -1,25 +1,31 @@
 """The cluster that is up, reached with the platform's own credentials."""
 
 import json
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-import boto3
-import psycopg
 import pytest
-from botocore.config import Config
 
 from tests.e2e.airflow_api import Airflow, Api
 from tests.e2e.shop_api import Shop
-from tidegate.cluster import kind
-from tidegate.cluster.access import PLATFORM, Cluster
+from tests.e2e.stores import postgres_at, s3_at
+from tidegate.cluster.access import PLATFORM, STORES
+from tidegate.cluster.lifecycle import answers, local_cluster
+from tidegate.errors import BadConfig
 
 
 @pytest.fixture(scope="session")
 def cluster():
-    cluster = Cluster(Path(__file__).parents[2], kind.CONTEXT)
-    if not cluster.kubeconfig.exists():
-        pytest.exit("No cluster is up. Run `make kind-up` first.", returncode=1)
-    return cluster
+    try:
+        cluster = local_cluster(Path(__file__).parents[2])
+    except BadConfig as error:
+        pytest.exit(str(error), returncode=1)
+    with ExitStack() as stack:
+        if not answers(cluster.ports.ui):
+            stack.enter_context(cluster.forward("airflow-api-server", 8080, PLATFORM, at=cluster.ports.ui))
+            stack.enter_context(cluster.forward("inbox", 8025, STORES, at=cluster.ports.inbox))
+        yield cluster
 
 
 @pytest.fixture(scope="session")
@@ -38,19 +44,16 @@ def airflow(cluster):
 
 
 @pytest.fixture(scope="session")
-def connect(cluster, connection):
-    """Connects to a database as the warehouse's role."""
-    role = connection("warehouse")
+def postgres_port(cluster):
     with cluster.forward("postgres", 5432) as port:
-        yield lambda database: psycopg.connect(
-            host="127.0.0.1",
-            port=port,
-            user=role["login"],
-            password=role["password"],
-            dbname=database,
-            sslmode="disable",
-            autocommit=True,
-        )
+        yield port
+
+
+@pytest.fixture(scope="session")
+def connect(connection, postgres_port):
+    """Connects to a database as a load does."""
+    role = connection("warehouse_loader")
+    return partial(postgres_at, postgres_port, role["login"], role["password"])
 
 
 @pytest.fixture(scope="session")
@@ -63,14 +66,7 @@ def sql(connect):
 def s3(cluster):
     """Makes an S3 client from an access key."""
     with cluster.forward("minio", 9000) as port:
-        yield lambda login, password: boto3.client(
-            "s3",
-            endpoint_url=f"http://127.0.0.1:{port}",
-            region_name="us-east-1",
-            aws_access_key_id=login,
-            aws_secret_access_key=password,
-            config=Config(proxies={}),
-        )
+        yield partial(s3_at, port)
 
 
 @pytest.fixture(scope="session")

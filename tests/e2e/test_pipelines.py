@@ -92,9 +92,10 @@ def test_a_pod_gets_only_the_connections_of_its_stage_and_no_token(pods, stage):
     [container] = pods[stage]["spec"]["containers"]
     secrets = {each["valueFrom"]["secretKeyRef"]["name"] for each in container["env"] if "valueFrom" in each}
     source = {"airflow-conn-shop-api"} if stage == "extract" else set()
+    warehouse = "airflow-conn-warehouse-loader" if stage == "load" else "airflow-conn-warehouse"
 
-    assert secrets == {"airflow-conn-lake", "airflow-conn-warehouse"} | source
-    assert [mount["mountPath"] for mount in container["volumeMounts"]] == ["/tmp"]
+    assert secrets == {"airflow-conn-lake", warehouse} | source
+    assert [mount["mountPath"] for mount in container["volumeMounts"]] == ["/tmp", "/etc/postgres-ca"]
 
 
 def test_a_batch_leaves_its_pages_its_parquet_and_its_verdict_in_the_lake(refresh, lake):

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tidegate.errors import BadConfig
 from tidegate.housekeeping.chores import Chores
 from tidegate.housekeeping.objects import superseded
 from tidegate.housekeeping.versions import Version
@@ -150,6 +151,22 @@ def test_logs_go_with_all_their_versions_across_pages_of_the_listing(chores):
     assert chores.task_logs(EARLIER)["versions"] == 0
     assert chores.task_logs(LATER) == {"versions": 7, "bytes": 7}
     assert stored(chores, "logs") == []
+
+
+def test_a_database_with_no_recent_backup_is_reported_unless_the_platform_is_new(chores):
+    lake, yesterday = chores.lake, datetime.now(UTC) - timedelta(days=1)
+    lake.client.create_bucket(Bucket=lake.name("backups"))
+    chores.check_backed_up(yesterday)
+    with chores.warehouse.session() as session:
+        session.execute("UPDATE tidegate.migrations SET applied_at = '2025-01-01'")
+    lake.put("backups", "20250102T000000Z/airflow.dump", b"dump")
+
+    with pytest.raises(BadConfig, match="no backup of warehouse since"):
+        chores.check_backed_up(yesterday)
+    lake.put("backups", "20250102T000000Z/warehouse.dump", b"dump")
+    chores.check_backed_up(yesterday)
+    with pytest.raises(BadConfig, match="no backup of airflow or warehouse since"):
+        chores.check_backed_up(LATER)
 
 
 def test_each_databases_newest_backup_stays_however_old(chores):

@@ -1,5 +1,8 @@
 """The real operator under real Airflow. The cluster is an imitation; tests/e2e has the real one."""
 
+import os
+from pathlib import Path
+
 import pytest
 from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
 
@@ -7,6 +10,7 @@ from tests.orchestration.kubernetes_api import arguments, exited, status
 from tests.orchestration.projects import add_pipeline
 from tests.orchestration.runs import airflow, asset_events, parse, run_task, states, summary, tries, trigger
 from tidegate.alerts.kinds import kind_of
+from tidegate.orchestration.dags import parse_project
 
 FAILED_AT_EXTRACT = ["failed", "upstream_failed", "upstream_failed", "upstream_failed"]
 
@@ -44,12 +48,35 @@ def test_each_stage_is_one_plain_pod_with_only_its_own_connections(orders, clust
         secrets = {each["name"]: each["valueFrom"]["secretKeyRef"]["name"] for each in container["env"]}
         assert secrets == {
             "AIRFLOW_CONN_LAKE": "airflow-conn-lake",
-            "AIRFLOW_CONN_WAREHOUSE": "airflow-conn-warehouse",
+            "AIRFLOW_CONN_WAREHOUSE": "airflow-conn-warehouse" + ("-loader" if stage == "load" else ""),
             **({"AIRFLOW_CONN_SHOP_API": "airflow-conn-shop-api"} if stage == "extract" else {}),
         }
     counts = {"extracted": 3, "loaded": 2, "rejected": 1, "duplicates": 0}
     assert asset_events() == [("shop.orders", {"batch": batch, **counts})]
     assert cluster.pods == {}
+
+
+def test_a_pipeline_with_a_template_of_its_own_gets_it_and_no_other_does(airflow_project, cluster):
+    shared = Path(os.environ["TIDEGATE_POD_TEMPLATE"])
+    own = shared.with_name("pod.orders.yaml")
+    own.write_text(shared.read_text())
+    for name in ("orders", "refunds"):
+        add_pipeline(airflow_project, name)
+
+    dags = parse(airflow_project).dags
+
+    assert {task.pod_template_file for task in dags["orders"].tasks} == {str(own)}
+    assert {task.pod_template_file for task in dags["refunds"].tasks} == {str(shared)}
+
+
+def test_a_source_cannot_have_one_of_the_platforms_connections(airflow_project, cluster):
+    add_pipeline(airflow_project, "orders")
+    file = airflow_project / "pipelines/orders.yml"
+    file.write_text(file.read_text().replace("shop_api", "backups"))
+
+    [problem] = parse_project(airflow_project).problems
+
+    assert "'backups' is the platform's own" in problem
 
 
 @pytest.mark.parametrize(

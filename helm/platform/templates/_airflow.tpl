@@ -19,6 +19,13 @@ logging:
   remote_logging: true
 scheduler:
   enable_health_check: true
+  # How soon the tasks of a scheduler that was replaced are taken up again.
+  orphaned_tasks_check_interval: 60
+{{- if .Values.ingress.enabled }}
+fab:
+  cookie_secure: true
+  enable_proxy_fix: true
+{{- end }}
 {{- end }}
 
 {{/* Airflow's variables. They are not in a ConfigMap, because the set-up job runs before one would exist. */}}
@@ -34,9 +41,22 @@ scheduler:
 {{- end }}
 
 {{/* One Airflow process, up to its probes. Takes a dict of root, name (its command), values, and perhaps
-serviceAccount and connections (those that it has beyond the common ones). */}}
+connections (those that it has beyond the common ones). */}}
 {{- define "platform.deployment" -}}
 {{- $root := .root -}}
+{{- $proxied := and $root.Values.ingress.enabled (eq .name "api-server") -}}
+{{- if gt (int .values.replicas) 1 -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: airflow-{{ .name }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "platform.labels" .name | nindent 6 }}
+---
+{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -52,21 +72,29 @@ spec:
       labels: {{- include "platform.labels" .name | nindent 8 }}
       annotations:
         tidegate/secrets-version: {{ $root.Values.secretsVersion | quote }}
-        tidegate/task-pod: {{ include "platform.taskPod" $root | sha256sum | quote }}
+        tidegate/task-pod: {{ include "platform.taskPods" $root | sha256sum | quote }}
     spec:
       {{- include "platform.pod" $root | nindent 6 }}
-      {{- with .serviceAccount }}
-      serviceAccountName: {{ . }}
-      {{- end }}
-      automountServiceAccountToken: {{ hasKey . "serviceAccount" }}
-      volumes:
-        - {name: tmp, emptyDir: {}}
+      serviceAccountName: {{ eq .name "scheduler" | ternary "airflow-scheduler" "airflow" }}
+      automountServiceAccountToken: {{ eq .name "scheduler" }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "platform.labels" .name | nindent 14 }}
+      {{- include "platform.volumes" $root | nindent 6 }}
         - {name: task-pod, configMap: {name: task-pod}}
       containers:
         - name: {{ .name }}
           {{- include "platform.container" (list $root "airflow" .values.resources) | nindent 10 }}
-          command: [airflow, {{ .name }}]
+            - {name: task-pod, mountPath: /etc/tidegate}
+          command: [airflow, {{ .name }}{{ if $proxied }}, --proxy-headers{{ end }}]
           env: {{- include "platform.env" $root | nindent 12 }}
+            {{- if $proxied }}
+            # Airflow marks its cookies Secure only if it believes the proxy that the request came by HTTPS.
+            - {name: FORWARDED_ALLOW_IPS, value: {{ $root.Values.ingress.proxyAddresses | quote }}}
+            {{- end }}
             {{- if $root.Values.metrics.enabled }}
             - {name: AIRFLOW__METRICS__OTEL_ON, value: "true"}
             - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ $root.Values.metrics.endpoint | quote }}}
@@ -75,9 +103,6 @@ spec:
           envFrom:
             - secretRef: {name: airflow-keys}
             {{- include "platform.connections" (concat $root.Values.connections (.connections | default list)) | nindent 12 }}
-          volumeMounts:
-            - {name: tmp, mountPath: /tmp}
-            - {name: task-pod, mountPath: /etc/tidegate}
 {{- end }}
 
 {{/* Takes a job's type. The check starts Airflow, which takes seconds of CPU, so it runs seldom. */}}

@@ -14,18 +14,49 @@ securityContext:
   runAsUser: 10001
   runAsGroup: 10001
   seccompProfile: {type: RuntimeDefault}
+{{- with .Values.nodeSelector }}
+nodeSelector: {{ toJson . }}
+{{- end }}
+{{- with .Values.tolerations }}
+tolerations: {{ toJson . }}
+{{- end }}
+{{- with append .Values.images.pullSecrets .Values.images.loginSecret | compact }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
 {{- end }}
 
-{{/* What every container shares. Takes (list $ image resources), where image is airflow or etl. */}}
+{{/* What every container shares. Takes (list $ image resources), where image is airflow, etl or postgres. */}}
 {{- define "platform.container" -}}
-{{- $images := (index . 0).Values.images -}}
-image: {{ printf "%s:%s" (get $images (index . 1)) $images.tag | quote }}
+{{- $images := (index . 0).Values.images }}{{ $name := index . 1 }}
+{{- $ours := printf "%s:%s" (list $images.registry (get $images $name) | compact | join "/") $images.tag -}}
+image: {{ eq $name "postgres" | ternary $images.postgres $ours | quote }}
 imagePullPolicy: IfNotPresent
 resources: {{- toYaml (index . 2) | nindent 2 }}
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+volumeMounts:
+  - {name: tmp, mountPath: /tmp}
+  - {name: postgres-ca, mountPath: /etc/postgres-ca}
+{{- end }}
+
+{{/* The volumes that every container mounts. More entries may follow, as they may after a container's mounts. */}}
+{{- define "platform.volumes" -}}
+volumes:
+  - {name: tmp, emptyDir: {}}
+  - {name: postgres-ca, configMap: {name: postgres-ca}}
+{{- end }}
+
+{{/* What every pod that runs to an end shares. */}}
+{{- define "platform.jobPod" -}}
+{{ include "platform.pod" . }}
+automountServiceAccountToken: false
+restartPolicy: Never
+{{ include "platform.volumes" . }}
 {{- end }}
 
 {{/* Entries of envFrom. Takes a list of connections' ids. */}}

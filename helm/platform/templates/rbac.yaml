@@ -1,9 +1,15 @@
-# Tasks run inside the scheduler, so it alone talks to Kubernetes.
+{{- range $name, $annotations := .Values.serviceAccounts }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: airflow-scheduler
+  name: {{ $name }}
+  {{- with $annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+automountServiceAccountToken: false
 ---
+{{- end }}
+# Tasks run inside the scheduler, so it alone talks to Kubernetes.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

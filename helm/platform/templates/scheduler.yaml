@@ -1,4 +1,5 @@
-{{ include "platform.deployment" (dict "root" $ "name" "scheduler" "values" .Values.scheduler "serviceAccount" "airflow-scheduler") }}
+# Marts and housekeeping run here.
+{{ include "platform.deployment" (dict "root" $ "name" "scheduler" "values" .Values.scheduler "connections" (list "warehouse" "lake" "airflow_db" "housekeeping")) }}
           {{- /* Answers 503 once this scheduler's heartbeat is stale. */}}
           {{- $beats := "httpGet: {path: /health, port: 8974}" }}
           startupProbe: { {{- $beats }}, periodSeconds: 3, timeoutSeconds: 5, failureThreshold: 100}

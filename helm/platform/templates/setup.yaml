@@ -1,8 +1,6 @@
 {{- define "platform.setupStep" -}}
 {{ include "platform.container" (list $ "airflow" .Values.setup.resources) }}
 env: {{- include "platform.env" . | nindent 2 }}
-volumeMounts:
-  - {name: tmp, mountPath: /tmp}
 {{- end }}
 # A hook that runs first, so that no process starts on an old schema or without its pools.
 apiVersion: batch/v1
@@ -18,9 +16,7 @@ spec:
     metadata:
       labels: {{- include "platform.labels" "setup" | nindent 8 }}
     spec:
-      {{- include "platform.pod" . | nindent 6 }}
-      automountServiceAccountToken: false
-      restartPolicy: Never
+      {{- include "platform.jobPod" . | nindent 6 }}
       initContainers:
         - name: migrate
           {{- include "platform.setupStep" . | nindent 10 }}
@@ -33,6 +29,11 @@ spec:
           command: [python, -m, tidegate.orchestration.pools]
           envFrom:
             - secretRef: {name: airflow-keys}
+        # Here, so that the audit tables belong to the role that every pod has, and not to a load's.
+        - name: warehouse
+          {{- include "platform.setupStep" . | nindent 10 }}
+          command: [python, -m, tidegate.jobs, migrate]
+          envFrom: {{- include "platform.connections" (list "warehouse") | nindent 12 }}
         # Leaves an existing user alone.
         - name: admin
           {{- include "platform.setupStep" . | nindent 10 }}
@@ -50,5 +51,3 @@ spec:
           envFrom:
             - secretRef: {name: airflow-keys}
             - {prefix: ADMIN_, secretRef: {name: airflow-admin}}
-      volumes:
-        - {name: tmp, emptyDir: {}}

@@ -1,26 +1,29 @@
-{{- /* The operator adds a stage's command and connections to this. */}}
+{{- /* The operator adds a stage's command and connections to this. Takes (list $ resources). */}}
 {{- define "platform.taskPod" -}}
+{{- $root := index . 0 -}}
 apiVersion: v1
 kind: Pod
 metadata:
-  namespace: {{ .Release.Namespace | quote }}
+  namespace: {{ $root.Release.Namespace | quote }}
   labels: {{- include "platform.labels" "task" | nindent 4 }}
 spec:
-  {{- include "platform.pod" . | nindent 2 }}
-  automountServiceAccountToken: false
-  restartPolicy: Never
+  {{- include "platform.jobPod" $root | nindent 2 }}
+  serviceAccountName: task
   containers:
     - name: base
-      {{- include "platform.container" (list $ "etl" .Values.tasks.resources) | nindent 6 }}
-      volumeMounts:
-        - {name: tmp, mountPath: /tmp}
-  volumes:
-    - {name: tmp, emptyDir: {}}
+      {{- include "platform.container" (list $root "etl" (index . 1)) | nindent 6 }}
+{{- end }}
+
+{{- define "platform.taskPods" -}}
+pod.yaml: |
+  {{- include "platform.taskPod" (list $ .Values.tasks.resources) | nindent 2 }}
+{{- range $pipeline, $own := .Values.tasks.pipelines }}
+pod.{{ $pipeline }}.yaml: |
+  {{- include "platform.taskPod" (list $ (mergeOverwrite (deepCopy $.Values.tasks.resources) $own)) | nindent 2 }}
+{{- end }}
 {{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: task-pod
-data:
-  pod.yaml: |
-    {{- include "platform.taskPod" . | nindent 4 }}
+data: {{- include "platform.taskPods" . | nindent 2 }}

@@ -19,9 +19,8 @@ spec:
         metadata:
           labels: {{- include "platform.labels" "watchdog" | nindent 12 }}
         spec:
-          {{- include "platform.pod" . | nindent 10 }}
-          automountServiceAccountToken: false
-          restartPolicy: Never
+          {{- include "platform.jobPod" . | nindent 10 }}
+          serviceAccountName: task
           containers:
             - name: watchdog
               {{- include "platform.container" (list $ "etl" .Values.watchdog.resources) | nindent 14 }}
@@ -33,10 +32,6 @@ spec:
               envFrom:
                 - secretRef: {name: watchdog-heartbeat, optional: true}
                 {{- include "platform.connections" (concat (list "warehouse" "lake") .Values.alerts.connections) | nindent 16 }}
-              volumeMounts:
-                - {name: tmp, mountPath: /tmp}
-          volumes:
-            - {name: tmp, emptyDir: {}}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

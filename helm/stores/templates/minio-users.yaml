@@ -1,13 +1,20 @@
-{{- /* Terraform's AWS provider cannot create MinIO's users. Each user, with the buckets that it may use: */}}
-{{- $users := dict "lake" (list "raw" "staged" "reports" "drop") "logs" (list "logs") }}
+{{- /* Terraform's AWS provider cannot create MinIO's users. Each user, with its actions and its buckets: */}}
+{{- $list := list "s3:GetBucketLocation" "s3:ListBucket" "s3:ListBucketVersions" }}
+{{- $add := concat $list (list "s3:GetObject" "s3:GetObjectVersion" "s3:PutObject" "s3:AbortMultipartUpload") }}
+{{- $users := dict
+  "lake" (list (append $add "s3:DeleteObject") "raw" "staged" "reports" "drop")
+  "logs" (list (append $add "s3:DeleteObject") "logs")
+  "backups" (list $add "backups")
+  "housekeeping" (list (concat $list (list "s3:DeleteObject" "s3:DeleteObjectVersion")) "raw" "staged" "reports" "logs" "backups")
+}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: minio-users
 data:
-  {{- range $user, $buckets := $users }}
+  {{- range $user, $rights := $users }}
   {{- $resources := list }}
-  {{- range $buckets }}
+  {{- range rest $rights }}
   {{- $arn := printf "arn:aws:s3:::%s-%s" $.Values.bucketPrefix . }}
   {{- $resources = concat $resources (list $arn (printf "%s/*" $arn)) }}
   {{- end }}
@@ -16,10 +23,7 @@ data:
       "Version": "2012-10-17",
       "Statement": [{
         "Effect": "Allow",
-        "Action": [
-          "s3:GetBucketLocation", "s3:ListBucket", "s3:GetObject", "s3:GetObjectVersion",
-          "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"
-        ],
+        "Action": {{ toJson (first $rights) }},
         "Resource": {{ toJson $resources }}
       }]
     }

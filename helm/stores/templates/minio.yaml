@@ -24,6 +24,11 @@ spec:
             - name: MINIO_ROOT_PASSWORD
               valueFrom:
                 secretKeyRef: {name: {{ .Values.keysSecret | quote }}, key: minio-root-password}
+            {{- if .Values.minio.encryption }}
+            - name: MINIO_KMS_SECRET_KEY
+              valueFrom:
+                secretKeyRef: {name: {{ .Values.keysSecret | quote }}, key: minio-kms-key}
+            {{- end }}
           ports:
             - containerPort: 9000
           {{- include "stores.probes" "httpGet: {path: /minio/health/live, port: 9000}" | nindent 10 }}

@@ -16,7 +16,13 @@ spec:
       containers:
         - name: postgres
           {{- include "stores.container" .Values.postgres | nindent 10 }}
-          args: [-c, max_connections=200]
+          args:
+            - --max_connections=200
+            {{- if .Values.postgres.tlsSecret }}
+            - --ssl=on
+            - --ssl_cert_file=/tls/tls.crt
+            - --ssl_key_file=/tls/tls.key
+            {{- end }}
           env:
             # Postgres must own its folder, and the volume's top belongs to root.
             - {name: PGDATA, value: /var/lib/postgresql/data/pgdata}
@@ -32,7 +38,14 @@ spec:
             - {name: socket, mountPath: /var/run/postgresql}
             - {name: shared-memory, mountPath: /dev/shm}
             - {name: tmp, mountPath: /tmp}
+            {{- if .Values.postgres.tlsSecret }}
+            - {name: tls, mountPath: /tls}
+            {{- end }}
       volumes:
+        {{- with .Values.postgres.tlsSecret }}
+        # Postgres refuses a key that others can read. 288 is 0440.
+        - {name: tls, secret: {secretName: {{ quote . }}, defaultMode: 288}}
+        {{- end }}
         - {name: socket, emptyDir: {}}
         - {name: shared-memory, emptyDir: {medium: Memory}}
         - {name: tmp, emptyDir: {}}

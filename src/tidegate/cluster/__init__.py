@@ -1,1 +1,1 @@
-"""The platform on a local cluster: images, helm/stores, Terraform and helm/platform, in that order."""
+"""The platform on a cluster: images, helm/stores (if local), Terraform and helm/platform, in that order."""

@@ -1,4 +1,4 @@
-"""`python -m tidegate.cluster up kind`, run at the top of the checkout."""
+"""`python -m tidegate.cluster`, run at the top of the checkout. Each command has a make target."""
 
 import sys
 from pathlib import Path
@@ -6,12 +6,20 @@ from typing import Annotated, Literal
 
 import typer
 
-from tidegate.cluster import kind, lifecycle
-from tidegate.cluster.access import Ports
+from tidegate.cluster import backups, deploys, environments, images, lifecycle, terraform
+from tidegate.cluster.access import Cluster, Ports
+from tidegate.cluster.programs import require
+from tidegate.cluster.smoke import run_pipeline
+from tidegate.cluster.steps import console, step
 from tidegate.errors import BadConfig, TidegateError
 
-TOOLS: dict[str, lifecycle.Tool] = {"kind": kind}
-ToolName = Annotated[Literal["kind"], typer.Argument()]
+ToolName = Annotated[Literal["kind", "minikube"], typer.Argument()]
+# Make passes its own variables on in the environment, where no shell can take them for commands.
+Env = Annotated[str, typer.Option(envvar="ENV")]
+# A registry takes only lower case, and a GitHub repository's name may have capitals.
+Registry = Annotated[str, typer.Option(envvar="REGISTRY", callback=lambda name: name.lower().rstrip("/"))]
+Tag = Annotated[str, typer.Option(envvar="TAG")]
+Database = Annotated[Literal["warehouse", "airflow"], typer.Option(envvar="DATABASE")]
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -27,13 +35,69 @@ def up(
     ] = 8089,
 ) -> None:
     """Bring up the platform, or change what has changed."""
-    lifecycle.up(TOOLS[tool], _checkout(), Ports(ui_port, inbox_port))
+    lifecycle.up(lifecycle.TOOLS[tool], _checkout(), Ports(ui_port, inbox_port))
 
 
 @app.command()
 def down(tool: ToolName) -> None:
     """Remove the cluster with its data, its state and its images."""
-    lifecycle.down(TOOLS[tool], _checkout())
+    lifecycle.down(lifecycle.TOOLS[tool], _checkout())
+
+
+@app.command()
+def push_images(registry: Registry = "", tag: Tag = "") -> None:
+    """Build both images for amd64 and arm64, and push them."""
+    if not (registry and tag):
+        raise BadConfig(
+            "Give REGISTRY and TAG, as in: make push-images REGISTRY=ghcr.io/acme/data TAG=1f3a9c2"
+        )
+    require("docker")
+    step("Push images", lambda: images.push(_checkout(), registry, tag))
+
+
+@app.command()
+def plan(env: Env = "") -> None:
+    """Print what Terraform would change."""
+    console.print(terraform.plan(_cluster(env, "terraform"))[0])
+
+
+@app.command()
+def deploy(env: Env = "", registry: Registry = "", tag: Tag = "") -> None:
+    """Check, apply, upgrade and test, and go back if that fails."""
+    deploys.deploy(_cluster(env, "helm", "terraform"), registry, tag)
+
+
+@app.command()
+def drift(env: Env = "", registry: Registry = "", tag: Tag = "") -> None:
+    """Fail if the environment differs from the checkout."""
+    found = deploys.drift(_cluster(env, "helm", "terraform"), registry, tag)
+    console.print("\n\n".join(found) or f"{env} is as git says.")
+    raise typer.Exit(bool(found))
+
+
+@app.command()
+def smoke(env: Env = "") -> None:
+    """Run one pipeline."""
+    console.print(run_pipeline(_cluster(env, "helm")))
+
+
+@app.command()
+def backup(env: Env = "") -> None:
+    """Back up both databases now."""
+    console.print(f"Made the backup {backups.back_up(_cluster(env))}.")
+
+
+@app.command()
+def restore(
+    database: Database, env: Env = "", backup: Annotated[str, typer.Option(envvar="BACKUP")] = ""
+) -> None:
+    """Restore a database from a backup, by default the latest."""
+    console.print(backups.restore(_cluster(env), database, backup))
+
+
+def _cluster(environment: str, *programs: str) -> Cluster:
+    require("kubectl", *programs)
+    return environments.cluster_of(_checkout(), environment)
 
 
 def _checkout() -> Path:

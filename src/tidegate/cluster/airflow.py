@@ -1,35 +1,61 @@
-"""helm/platform, and the wait for all of Airflow to be at work."""
+"""helm/platform: an upgrade that is tested, and undone if it fails."""
 
-import requests
-from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
+from ruamel.yaml import YAML
 
-from tidegate.cluster import releases
-from tidegate.cluster.access import NODE_PORTS, PLATFORM, Cluster
+from tidegate.cluster import backups
+from tidegate.cluster.access import Cluster
+from tidegate.cluster.pods import run_job
+from tidegate.cluster.programs import ProgramFailed
+from tidegate.cluster.releases import TIMEOUT, Release, Values
+from tidegate.cluster.steps import console
 from tidegate.cluster.terraform import secrets_version
-from tidegate.errors import Temporary
 
 
-def install(cluster: Cluster, tag: str) -> bool:
-    values = {
-        "images": {"tag": tag},
-        "url": cluster.url,
-        "service": {"nodePort": NODE_PORTS.ui},
-        "secretsVersion": secrets_version(cluster),
-    }
-    changed = releases.install(cluster, "platform", PLATFORM, values)
-    check_health(cluster)
-    return changed
+def release_on(cluster: Cluster) -> Release:
+    return Release(cluster, "platform", cluster.namespace)
 
 
-@retry(retry=retry_if_exception_type(Temporary), wait=wait_fixed(2), stop=stop_after_delay(180), reraise=True)
-def check_health(cluster: Cluster) -> None:
-    look = f"Look at its pods: kubectl --kubeconfig {cluster.kubeconfig} -n {PLATFORM} get pods"
+def difference(cluster: Cluster, values: Values) -> str:
+    return release_on(cluster).difference(_with_secrets(cluster, values))
+
+
+def install(cluster: Cluster, values: Values) -> bool:
+    release, values = release_on(cluster), _with_secrets(cluster, values)
+    if not release.difference(values):
+        release.test()
+        return False
+
+    # Asked of the image, which need not have been built from this checkout.
+    preflight = YAML(typ="safe").load(release.render("preflight.yaml", {**values, "preflight": True}))
+    version = run_job(cluster, "preflight", preflight["spec"])
+    previous, backup = release.deployed(), None
+    if previous and previous["labels"].get("airflow", version) != version:
+        backup = backups.back_up(cluster, "airflow")
+        console.print(f"Airflow changes to {version}. Its database is in the backup {backup}.")
     try:
-        with requests.Session() as session:
-            session.trust_env = False  # A proxy cannot reach this machine's loopback.
-            parts = session.get(f"{cluster.url}/api/v2/monitor/health", timeout=10).json()
-    except requests.RequestException:
-        raise Temporary(f"Airflow does not answer at {cluster.url}. {look}") from None
-    # The status is 200 whatever the state of the parts.
-    if down := [name for name, part in parts.items() if part["status"] != "healthy"]:
-        raise Temporary(f"Airflow is up, but not its {', '.join(down)}. {look}")
+        release.upgrade(values, f"airflow={version}")
+        release.test()
+    except ProgramFailed as error:
+        if not previous:
+            raise
+        outcome = _go_back(release, previous["revision"], backup)
+        raise ProgramFailed(f"{error}\n\n{outcome}") from None
+    return True
+
+
+def _with_secrets(cluster: Cluster, values: Values) -> Values:
+    return {**values, "secretsVersion": secrets_version(cluster)}
+
+
+def _go_back(release: Release, revision: int, backup: str | None) -> str:
+    cluster = release.cluster
+    try:
+        # First, so that the restore runs on the images that worked.
+        release.roll_back(revision)
+        if backup:
+            console.print(backups.restore(cluster, "airflow", backup))
+        cluster.kubectl("rollout", "status", "deployments", cluster.scope, TIMEOUT)
+        release.test()
+    except ProgramFailed as error:
+        return f"The deploy failed, and so did the return to revision {revision}:\n{error}"
+    return f"The deploy failed. The previous release, revision {revision}, is back and passes its test."

@@ -41,6 +41,14 @@ def build(root: Path, tag: str) -> bool:
     return bool(missing)
 
 
+def push(root: Path, registry: str, tag: str) -> bool:
+    for image in IMAGES:
+        options = ["--build-arg", f"IMAGE={image}", "--tag", f"{registry}/{image_name(image, tag)}"]
+        everywhere = ["--platform", "linux/amd64,linux/arm64", "--push"]
+        run("docker", "buildx", "build", "--file", root / "images/Dockerfile", *options, *everywhere, root)
+    return True
+
+
 def load(cluster: Cluster, tag: str, load_one: Callable[[str], None]) -> bool:
     present = {
         name.rpartition("/")[2]

@@ -1,22 +1,18 @@
-"""Up and down, step by step. Each step says whether it changed anything."""
+"""A local cluster: up and down, step by step."""
 
 import json
 import shutil
 import socket
-import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
-from rich.console import Console
-
-from tidegate.cluster import airflow, images, stores, terraform
-from tidegate.cluster.access import NAME, PLATFORM, Cluster, Ports
-from tidegate.cluster.programs import ProgramFailed, require, run, succeeds
+from tidegate.cluster import airflow, images, kind, minikube, stores, terraform
+from tidegate.cluster.access import NAME, NODE_PORTS, PLATFORM, Cluster, Ports
+from tidegate.cluster.programs import ProgramFailed, require
+from tidegate.cluster.releases import Values
+from tidegate.cluster.steps import console, step
 from tidegate.errors import BadConfig
-
-console = Console(markup=False, highlight=False, soft_wrap=True)
 
 
 class Tool(Protocol):
@@ -31,18 +27,43 @@ class Tool(Protocol):
     def delete(self, cluster: Cluster) -> None: ...
 
 
+TOOLS: dict[str, Tool] = {"kind": kind, "minikube": minikube}
+
+
+def tool_in_use(root: Path) -> Tool | None:
+    """The one that made this checkout's cluster."""
+    cluster = Cluster(root, "")
+    if not cluster.kubeconfig.exists():
+        return None
+    return minikube if (cluster.state / minikube.PROGRAM).exists() else kind
+
+
+def local_cluster(root: Path) -> Cluster:
+    if not (tool := tool_in_use(root)):
+        raise BadConfig("No local cluster is up. Run `make kind-up` or `make minikube-up` first.")
+    return Cluster(root, tool.CONTEXT)
+
+
+def chart_values(cluster: Cluster, tag: str) -> Values:
+    return {"images": {"tag": tag}, "url": cluster.url, "service": {"nodePort": NODE_PORTS.ui}}
+
+
+def answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))
+
+
 def up(tool: Tool, root: Path, ports: Ports) -> None:
-    require(["docker", tool.PROGRAM, "kubectl", "helm", "terraform"])
-    _check_helm()
-    _check_docker()
+    require("docker", tool.PROGRAM, "kubectl", "helm", "terraform")
+    _check_is_alone(tool, root)
     cluster = Cluster(root, tool.CONTEXT)
-    _step("Cluster", lambda: _create(tool, cluster, ports))
+    step("Cluster", lambda: _create(tool, cluster, ports))
     tag = images.content_tag(root)
-    _step("Build images", lambda: images.build(root, tag))
-    _step("Load images", lambda: images.load(cluster, tag, tool.load))
-    _step("helm/stores", lambda: stores.install(cluster, tag))
-    _step("Terraform", lambda: terraform.apply(cluster))
-    _step("helm/platform", lambda: airflow.install(cluster, tag))
+    step("Build images", lambda: images.build(root, tag))
+    step("Load images", lambda: images.load(cluster, tag, tool.load))
+    step("helm/stores", lambda: stores.install(cluster, tag))
+    step("Terraform", lambda: terraform.apply(cluster))
+    step("helm/platform", lambda: airflow.install(cluster, chart_values(cluster, tag)))
     kubectl = f"kubectl --kubeconfig {cluster.kubeconfig.relative_to(root)} -n {PLATFORM}"
     password = "{{.data.password | base64decode | println}}"
     console.print(
@@ -51,31 +72,26 @@ def up(tool: Tool, root: Path, ports: Ports) -> None:
         f"  {kubectl} get secret airflow-admin -o go-template='{password}'\n"
         f"Slack messages and emails arrive at {cluster.inbox_url}"
     )
+    if not answers(cluster.ports.ui):
+        console.print(
+            f"{tool.PROGRAM} has not published these ports. To reach Airflow, leave this running:\n"
+            f"  {kubectl} port-forward service/airflow-api-server {cluster.ports.ui}:8080"
+        )
 
 
 def down(tool: Tool, root: Path) -> None:
-    require(["docker", tool.PROGRAM])
-    _check_docker()
-    _step("Delete cluster", lambda: _delete(tool, Cluster(root, tool.CONTEXT)))
-    _step("Delete images", images.remove)
+    require("docker", tool.PROGRAM)
+    _check_is_alone(tool, root)
+    step("Delete cluster", lambda: _delete(tool, Cluster(root, tool.CONTEXT)))
+    step("Delete images", images.remove)
 
 
-def _step(title: str, work: Callable[[], bool]) -> None:
-    started = time.monotonic()
-    with console.status(title):
-        changed = work()
-    console.print(f"{title:<16}{'done' if changed else 'unchanged':<10}{time.monotonic() - started:4.0f} s")
-
-
-def _check_helm() -> None:
-    version = run("helm", "version", "--short").strip()
-    if version.startswith("v3."):
-        raise BadConfig(f"Helm is {version}. Install Helm 4, then try again.")
-
-
-def _check_docker() -> None:
-    if not succeeds("docker", "info"):
-        raise BadConfig("Docker does not answer. Start it, check that `docker info` works, then try again.")
+def _check_is_alone(tool: Tool, root: Path) -> None:
+    if (other := tool_in_use(root)) and other is not tool:
+        raise BadConfig(
+            f"This checkout has a {other.PROGRAM} cluster, and holds the state of only one. "
+            f"`make {other.PROGRAM}-down` deletes it, with its data."
+        )
 
 
 def _check_free(ports: Ports) -> None:
@@ -109,6 +125,7 @@ def _create(tool: Tool, cluster: Cluster, ports: Ports) -> bool:
     _forget(cluster)
     cluster.state.mkdir(mode=0o700, parents=True)
     cluster.ports_file.write_text(json.dumps(ports._asdict()))
+    (cluster.state / tool.PROGRAM).touch()
     tool.create(cluster, ports)
     return True
 

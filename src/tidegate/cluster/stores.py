@@ -3,16 +3,14 @@
 import json
 import secrets
 
-from tidegate.cluster import releases
 from tidegate.cluster.access import NODE_PORTS, STORES, Cluster
 from tidegate.cluster.images import image_name
+from tidegate.cluster.releases import Release
 
 KEYS_SECRET = "stores-keys"
 KEYS = (
     "postgres-password",
-    "minio-root-password",
-    "minio-lake-password",
-    "minio-logs-password",
+    *(f"minio-{user}-password" for user in ("root", "lake", "logs", "housekeeping", "backups")),
     "shop-token",
 )
 
@@ -25,7 +23,10 @@ def install(cluster: Cluster, tag: str) -> bool:
     _create_once(cluster, "Secret", {"name": KEYS_SECRET, "namespace": STORES}, stringData=keys)
     image = image_name("etl", tag)
     values = {"shop": {"image": image}, "inbox": {"image": image, "nodePort": NODE_PORTS.inbox}}
-    return releases.install(cluster, "stores", STORES, values)
+    release = Release(cluster, "stores", STORES)
+    if changed := bool(release.difference(values)):
+        release.upgrade(values)
+    return changed
 
 
 def _create_once(cluster: Cluster, kind: str, metadata: dict[str, object], **body: object) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from tidegate.errors import BadConfig
 from tidegate.housekeeping import batches, objects
 from tidegate.housekeeping.rejects import remove_mended
-from tidegate.housekeeping.versions import histories, remove
+from tidegate.housekeeping.versions import Version, histories, remove
 from tidegate.spec.mart import mart_names
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.project import pipeline_names, read_pipeline
@@ -18,6 +18,7 @@ from tidegate.stores.lake import Bucket, Lake, MissingBucket
 from tidegate.stores.warehouse import Warehouse
 
 Removed = dict[str, int]
+DATABASES = ("airflow", "warehouse")
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +42,26 @@ class Chores:
         return self._finished_batches("reports", before)
 
     def backups(self, before: datetime) -> Removed:
+        return remove(self.remover, "backups", objects.old_backups(self._backups(), before))
+
+    def check_backed_up(self, since: datetime) -> None:
+        """The backup runs outside Airflow, so only its absence tells that it failed."""
+        with self.warehouse.session() as session:
+            [(is_new,)] = session.execute("SELECT min(applied_at) > %s FROM tidegate.migrations", [since])
+        recent = [history[-1] for history in self._backups() if history[-1].written_at > since]
+        made = {dump.key.rpartition("/")[2] for dump in recent if dump.size}
+        if not is_new and (missing := [name for name in DATABASES if f"{name}.dump" not in made]):
+            raise BadConfig(
+                f"There is no backup of {' or '.join(missing)} since {since:%Y-%m-%d %H:%M} UTC."
+                " Run `make backup`, which shows why the nightly one fails."
+            )
+
+    def _backups(self) -> list[list[Version]]:
         try:
-            found = list(histories(self.remover, "backups"))
+            return list(histories(self.remover, "backups"))
         except MissingBucket:
             log.info("There is no bucket of backups.")
-            found = []
-        return remove(self.remover, "backups", objects.old_backups(found, before))
+            return []
 
     def old_versions(self, before: datetime) -> Removed:
         removed: Counter[str] = Counter()

@@ -1,6 +1,6 @@
 """The DAG that removes what is past its retention, with one task for each kind of thing."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,6 +34,9 @@ def housekeeping_dag(project: Path) -> DAG:
         with retrying_only_outages():
             if kind == "raw":
                 return _chores(project).raw()
+            # Only a cluster has this connection, and only a cluster makes backups.
+            if kind == "backups" and find_connection("housekeeping"):
+                _chores(project).check_backed_up(datetime.now(UTC) - timedelta(hours=25))
             before = _cutoff(kind)
             if kind == "airflow_runs":
                 own_records.clean_database(require_connection("airflow_db"), before)

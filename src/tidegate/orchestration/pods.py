@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 
 from airflow.providers.cncf.kubernetes.kubernetes_helper_functions import PodLaunchFailedException
@@ -12,15 +13,21 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowException
 from kubernetes.client import ApiException, V1Pod
 
+from tidegate.errors import BadConfig
 from tidegate.orchestration.stages import Ending, StageOperator
 from tidegate.spec.pipeline import Pipeline
+from tidegate.stores.connections import variable
 
 IMAGE_FAULTS = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
+LOADER = "warehouse_loader"
+NOT_FOR_TASKS = {LOADER, "airflow_db", "backups", "housekeeping", "task_logs"}
 
 
 class StagePodOperator(StageOperator, KubernetesPodOperator):
-    def __init__(self, *, pipeline: Pipeline, task_id: str, **kwargs: Any) -> None:
+    def __init__(self, *, pipeline: Pipeline, task_id: str, pod_template_file: str, **kwargs: Any) -> None:
+        own_template = Path(pod_template_file).with_suffix(f".{pipeline.name}.yaml")
         super().__init__(
+            pod_template_file=str(own_template) if own_template.exists() else pod_template_file,
             pipeline=pipeline,
             task_id=task_id,
             name=f"{pipeline.name}-{task_id}",
@@ -38,7 +45,14 @@ class StagePodOperator(StageOperator, KubernetesPodOperator):
             container_name_log_prefix_enabled=False,
             **kwargs,
         )
-        self.secrets = [_secret(connection_id) for connection_id in self.connection_ids]
+        if refused := NOT_FOR_TASKS.intersection(self.connection_ids):
+            raise BadConfig(
+                f"pipelines/{pipeline.name}.yml: the connection '{refused.pop()}' is the platform's own, "
+                "and is given to no source."
+            )
+        # Only a load's `warehouse` is the role that can write the published tables.
+        stand_ins = {"warehouse": LOADER} if self.stage == "load" else {}
+        self.secrets = [_secret(each, stand_ins.get(each, each)) for each in self.connection_ids]
 
     def launch(self, arguments: list[str], context: Context) -> Ending:
         self.arguments = [*arguments, "--summary-file", "/dev/termination-log"]
@@ -62,10 +76,9 @@ class StagePodOperator(StageOperator, KubernetesPodOperator):
             super().cleanup(pod, remote_pod, *args, **kwargs)
 
 
-def _secret(connection_id: str) -> Secret:
-    variable = f"AIRFLOW_CONN_{connection_id.upper()}"
-    name = f"airflow-conn-{connection_id.replace('_', '-')}"
-    return Secret("env", variable, name, variable)  # type: ignore[no-untyped-call]
+def _secret(connection_id: str, stored_as: str) -> Secret:
+    name = f"airflow-conn-{stored_as.replace('_', '-')}"
+    return Secret("env", variable(connection_id), name, variable(stored_as))  # type: ignore[no-untyped-call]
 
 
 def ending_of(pod: V1Pod) -> Ending:
@@ -80,7 +93,7 @@ def ending_of(pod: V1Pod) -> Ending:
         limit = ((resources and resources.limits) or {}).get("memory", "none")
         cause = (
             f"The pod was killed for using too much memory (its limit: {limit}). "
-            "Raise the limit in the pod template, or load a smaller window."
+            "Raise it under `tasks` in the chart's values, or load a smaller window."
         )
     elif status.reason:
         cause = f"Kubernetes stopped the pod ({status.reason}): {status.message}"

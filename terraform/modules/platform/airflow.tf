@@ -3,6 +3,11 @@ resource "random_bytes" "airflow" {
   for_each = toset(["fernet", "jwt", "session"])
 
   length = 32
+
+  lifecycle {
+    # Without its Fernet key, Airflow cannot read its own database or a backup of it.
+    prevent_destroy = true
+  }
 }
 
 resource "kubernetes_secret_v1" "airflow" {
@@ -17,13 +22,13 @@ resource "kubernetes_secret_v1" "airflow" {
     AIRFLOW__API_AUTH__JWT_SECRET = random_bytes.airflow["jwt"].hex
     AIRFLOW__CORE__FERNET_KEY     = replace(replace(random_bytes.airflow["fernet"].base64, "+", "-"), "/", "_")
     AIRFLOW__DATABASE__SQL_ALCHEMY_CONN = format(
-      "postgresql+psycopg://%s:%s@%s:%d/%s?sslmode=%s",
-      postgresql_role.owner["airflow"].name,
+      "postgresql+psycopg://%s:%s@%s:%d/%s?%s",
+      local.role["airflow"],
       random_password.role["airflow"].result,
       var.postgres.host,
       var.postgres.port,
       postgresql_database.this["airflow"].name,
-      var.postgres.sslmode,
+      join("&", [for name, value in local.tls : "${name}=${value}"]),
     )
   }
 }

@@ -1,29 +1,34 @@
 locals {
   s3 = { for key, value in var.s3 : key => value if value != null }
 
-  connections = merge(var.connections, {
-    warehouse = {
+  database_connections = {
+    for id, access in {
+      warehouse        = { database = "warehouse", role = "worker" }
+      warehouse_loader = { database = "warehouse", role = "loader" }
+      airflow_db       = { database = "airflow", role = "airflow" }
+    } :
+    id => {
       conn_type = "postgres"
       host      = var.postgres.host
       port      = var.postgres.port
-      schema    = postgresql_database.this["warehouse"].name
-      login     = postgresql_role.owner["warehouse"].name
-      password  = random_password.role["warehouse"].result
-      extra     = { sslmode = var.postgres.sslmode }
+      schema    = postgresql_database.this[access.database].name
+      login     = local.role[access.role]
+      password  = random_password.role[access.role].result
+      extra     = local.tls
     }
-    lake = {
+  }
+
+  bucket_connections = {
+    for id, key in { lake = "lake", task_logs = "logs", housekeeping = "housekeeping", backups = "backups" } :
+    id => {
       conn_type = "aws"
-      login     = var.s3_keys.lake.id
-      password  = var.s3_keys.lake.secret
+      login     = try(var.s3_keys[key].id, null)
+      password  = try(var.s3_keys[key].secret, null)
       extra     = merge(local.s3, { bucket_prefix = var.bucket_prefix })
     }
-    task_logs = {
-      conn_type = "aws"
-      login     = var.s3_keys.logs.id
-      password  = var.s3_keys.logs.secret
-      extra     = local.s3
-    }
-  })
+  }
+
+  connections = merge(var.connections, local.database_connections, local.bucket_connections)
 }
 
 # One Secret each, so that a pod is given only the connections that it uses.

@@ -1,35 +1,91 @@
-locals {
-  databases = toset(["airflow", "warehouse"])
-}
-
-resource "random_password" "role" {
-  for_each = local.databases
-
-  length  = 32
-  special = false
-}
-
-resource "postgresql_role" "owner" {
-  for_each = local.databases
-
-  name     = each.key
-  login    = true
-  password = random_password.role[each.key].result
-}
-
 resource "postgresql_database" "this" {
-  for_each = local.databases
+  for_each = { airflow = "airflow", warehouse = "loader" }
 
   name  = each.key
-  owner = postgresql_role.owner[each.key].name
+  owner = local.role[each.value]
+
+  lifecycle {
+    prevent_destroy = true
+  }
 }
 
-# Postgres lets every role connect to a new database.
-resource "postgresql_grant" "nothing_to_public" {
-  for_each = postgresql_database.this
+locals {
+  warehouse = postgresql_database.this["warehouse"].name
 
-  database    = each.value.name
-  role        = "public"
+  tls = merge(
+    { sslmode = var.postgres.sslmode },
+    # helm/platform mounts the ConfigMap below there.
+    var.postgres.ca == "" ? {} : { sslrootcert = "/etc/postgres-ca/ca.crt" },
+  )
+}
+
+resource "kubernetes_config_map_v1" "postgres_ca" {
+  metadata {
+    name      = "postgres-ca"
+    namespace = local.namespace
+    labels    = local.labels
+  }
+
+  data = { "ca.crt" = var.postgres.ca }
+}
+
+resource "postgresql_grant" "entry" {
+  for_each = {
+    # Postgres lets every role connect to a new database.
+    "airflow/public"    = []
+    "warehouse/public"  = []
+    "airflow/backup"    = ["CONNECT"]
+    "warehouse/backup"  = ["CONNECT"]
+    "warehouse/analyst" = ["CONNECT"]
+    "warehouse/worker"  = ["CONNECT", "TEMPORARY"]
+  }
+
+  database    = postgresql_database.this[dirname(each.key)].name
+  role        = lookup(local.role, basename(each.key), "public")
   object_type = "database"
-  privileges  = []
+  privileges  = each.value
+}
+
+resource "postgresql_schema" "workers" {
+  for_each = toset(["tidegate", "marts"])
+
+  database = local.warehouse
+  name     = each.key
+  owner    = local.role["worker"]
+
+  depends_on = [postgresql_grant.entry]
+
+  lifecycle {
+    prevent_destroy = true
+  }
+}
+
+# Each schema and table that a load creates can be read at once, with no further grant.
+resource "postgresql_default_privileges" "published" {
+  for_each = toset(["worker/schema", "worker/table", "analyst/schema", "analyst/table"])
+
+  database    = local.warehouse
+  owner       = local.role["loader"]
+  role        = local.role[dirname(each.key)]
+  object_type = basename(each.key)
+  privileges  = [basename(each.key) == "schema" ? "USAGE" : "SELECT"]
+
+  depends_on = [postgresql_schema.workers]
+}
+
+resource "postgresql_grant" "marts" {
+  database    = local.warehouse
+  schema      = postgresql_schema.workers["marts"].name
+  role        = local.role["analyst"]
+  object_type = "schema"
+  privileges  = ["USAGE"]
+}
+
+resource "postgresql_default_privileges" "marts" {
+  database    = local.warehouse
+  schema      = postgresql_grant.marts.schema
+  owner       = local.role["worker"]
+  role        = local.role["analyst"]
+  object_type = "table"
+  privileges  = ["SELECT"]
 }

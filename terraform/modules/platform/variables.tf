@@ -5,7 +5,7 @@ variable "namespace" {
 }
 
 variable "bucket_prefix" {
-  description = "Buckets are named <prefix>-raw, -staged, -reports, -drop and -logs."
+  description = "Buckets are named <prefix>-raw, -staged, -reports, -drop, -logs and -backups."
   type        = string
   default     = "tidegate"
 }
@@ -15,8 +15,14 @@ variable "postgres" {
   type = object({
     host    = string
     port    = optional(number, 5432)
-    sslmode = optional(string, "require")
+    sslmode = optional(string, "verify-full")
+    ca      = optional(string, "")
   })
+
+  validation {
+    condition     = !startswith(var.postgres.sslmode, "verify") || strcontains(var.postgres.ca, "BEGIN CERTIFICATE")
+    error_message = "To verify Postgres, give the certificate of its authority, as PEM."
+  }
 }
 
 variable "s3" {
@@ -28,12 +34,33 @@ variable "s3" {
 }
 
 variable "s3_keys" {
-  description = "The access key of the stages (lake), and that of Airflow's task logs (logs)."
+  description = "An access key for each use of the buckets. With none, pods use their service account's identity."
   sensitive   = true
-  type = object({
-    lake = object({ id = string, secret = string })
-    logs = object({ id = string, secret = string })
-  })
+  type        = map(object({ id = string, secret = string }))
+  default     = {}
+
+  validation {
+    condition     = contains(["", "backups housekeeping lake logs"], join(" ", keys(var.s3_keys)))
+    error_message = "Give the keys lake, logs, housekeeping and backups, or none of them."
+  }
+}
+
+variable "password_versions" {
+  description = "A number for each Postgres role, 1 if left out. A new number gives the role a new password."
+  type        = map(number)
+  default     = {}
+
+  validation {
+    condition     = length(setsubtract(keys(var.password_versions), ["airflow", "loader", "worker", "analyst", "backup", "restore"])) == 0
+    error_message = "The roles are airflow, loader, worker, analyst, backup and restore."
+  }
+}
+
+variable "registry_login" {
+  description = "The log-in with which the cluster pulls private images."
+  type        = object({ server = string, username = string, password = string })
+  sensitive   = true
+  default     = null
 }
 
 variable "connections" {
@@ -58,8 +85,8 @@ variable "connections" {
   }
 
   validation {
-    condition     = length(setintersection(keys(var.connections), ["warehouse", "lake", "task_logs"])) == 0
-    error_message = "The ids warehouse, lake and task_logs belong to the platform. Choose another."
+    condition     = length(setintersection(keys(var.connections), ["warehouse", "warehouse_loader", "airflow_db", "lake", "task_logs", "housekeeping", "backups"])) == 0
+    error_message = "The ids warehouse, warehouse_loader, airflow_db, lake, task_logs, housekeeping and backups belong to the platform. Choose another."
   }
 }
 

@@ -1,0 +1,29 @@
+# Never runs by itself. `make restore` makes a job of it, with the variables DATABASE and BACKUP.
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: restore
+  labels: {{- include "platform.labels" "restore" | nindent 4 }}
+spec:
+  suspend: true
+  schedule: "@yearly"
+  jobTemplate:
+    spec:
+      backoffLimit: 0
+      template:
+        metadata:
+          labels: {{- include "platform.labels" "restore" | nindent 12 }}
+        spec:
+          {{- include "platform.jobPod" . | nindent 10 }}
+          serviceAccountName: backup
+          initContainers:
+            - name: download
+              {{- include "platform.container" (list $ "etl" .Values.backup.resources) | nindent 14 }}
+              command: [python, -m, tidegate.jobs, download, /tmp/dump]
+              envFrom: {{- include "platform.connections" (list "backups") | nindent 16 }}
+          containers:
+            - name: restore
+              {{- include "platform.container" (list $ "postgres" .Values.backup.resources) | nindent 14 }}
+              command: [bash, -c, {{ .Files.Get "scripts/restore.sh" | toJson }}, restore, /tmp/dump]
+              envFrom:
+                - secretRef: {name: postgres-restore}

@@ -1,0 +1,1 @@
+"""What the jobs of helm/platform run inside the cluster."""

@@ -1,0 +1,10 @@
+bucket_prefix = "CHANGE-ME-staging"
+s3            = { region_name = "us-east-1" }
+postgres      = { host = "CHANGE-ME", admin = "postgres", ca_file = "postgres-ca.pem" }
+
+# Their secrets come from TF_VAR_passwords.
+connections = {
+  shop_api     = { host = "https://CHANGE-ME" }
+  slack        = { conn_type = "slackwebhook" }
+  smtp_default = { conn_type = "smtp", host = "CHANGE-ME", port = 465, login = "CHANGE-ME", extra = { from_email = "CHANGE-ME" } }
+}

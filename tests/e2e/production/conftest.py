@@ -1,0 +1,101 @@
+"""Production, in the local cluster. Here `sql` and `shop` lead to the outside stores."""
+
+import json
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from tests.e2e.airflow_api import Airflow, Api
+from tests.e2e.production import outside
+from tests.e2e.production.fork import NAMESPACE, REGISTRY, STATE_BUCKET, fork
+from tests.e2e.shop_api import Shop
+from tests.e2e.stores import postgres_at, s3_at
+from tidegate.cluster.airflow import release_on
+from tidegate.cluster.images import image_name
+from tidegate.cluster.stores import KEYS_SECRET
+
+
+@pytest.fixture(scope="package")
+def tag(cluster):
+    return release_on(cluster).values()["images"]["tag"]
+
+
+@pytest.fixture(scope="package")
+def keys(request, cluster, tag):
+    outside.start(cluster, NAMESPACE, image_name("etl", tag))
+    yield cluster.secret(outside.NAMESPACE, KEYS_SECRET)
+    # After a failure it is left to be looked at, and the next run takes it up.
+    if not request.session.testsfailed:
+        cluster.kubectl("delete", "namespace", NAMESPACE, outside.NAMESPACE, "--ignore-not-found")
+
+
+@pytest.fixture(scope="package")
+def ports(cluster, keys):
+    with ExitStack() as stack:
+        yield {
+            name: stack.enter_context(cluster.forward(name, port, outside.NAMESPACE))
+            for name, port in {"tunnel": 5432, "minio": 9000, "shop": 8000}.items()
+        }
+
+
+@pytest.fixture(scope="package")
+def superuser(ports, keys):
+    return lambda database: postgres_at(ports["tunnel"], "postgres", keys["postgres-password"], database)
+
+
+@pytest.fixture(scope="package")
+def sql(superuser):
+    def query(statement, *values):
+        with superuser("warehouse") as session:
+            cursor = session.execute(statement, values)
+            return cursor.fetchall() if cursor.description else None
+
+    return query
+
+
+@pytest.fixture(scope="package")
+def root(ports, keys):
+    return s3_at(ports["minio"], "root", keys["minio-root-password"])
+
+
+@pytest.fixture(scope="package")
+def shop(ports, keys):
+    shop = Shop(f"http://127.0.0.1:{ports['shop']}", keys["shop-token"])
+    shop.set_faults(frozen=True)
+    return shop
+
+
+@pytest.fixture(scope="package")
+def production(cluster, tag, keys, ports, superuser, root, shop, tmp_path_factory):
+    with superuser("postgres") as session:
+        outside.add_administrator(session, keys["admin-password"])
+    if STATE_BUCKET not in str(root.list_buckets()):
+        root.create_bucket(Bucket=STATE_BUCKET)
+    copy = fork(cluster, tmp_path_factory.mktemp("fork") / "data", keys, ports["tunnel"], ports["minio"])
+    if deployed := _deployed_tag(cluster):
+        copy.promote(deployed)
+    else:
+        copy.promote(tag)
+        copy.make("deploy", f"REGISTRY={REGISTRY}")
+    return copy
+
+
+def _deployed_tag(cluster):
+    scope = f"--namespace={NAMESPACE}"
+    if cluster.helm("list", scope, "--deployed", "--short").strip():
+        return json.loads(cluster.helm("get", "values", "platform", scope, "--output=json"))["images"]["tag"]
+    return None
+
+
+@pytest.fixture(scope="package")
+def logged_in(cluster, production):
+    """Airflow's API. A forwarded port ends with its pod, so it serves only between two deploys."""
+
+    @contextmanager
+    def log_in():
+        with cluster.forward("airflow-api-server", 8080, NAMESPACE) as port:
+            api = Api(f"http://127.0.0.1:{port}")
+            login = api.json("POST", "/auth/token", cluster.secret(NAMESPACE, "airflow-admin"))
+            yield Airflow(api.url, login["access_token"])
+
+    return log_in
