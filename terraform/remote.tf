@@ -55,11 +55,7 @@ variable "passwords" {
   sensitive   = true
   default     = {}
 
-  validation {
-    condition     = length(setsubtract(keys(var.passwords), keys(var.connections))) == 0
-    error_message = "TF_VAR_passwords has an id that `connections` does not."
-  }
-
+  # An id that `connections` lacks is allowed: a secret is set before its version is deployed, and outlives a rollback.
   validation {
     condition = alltrue([
       for id, fields in var.connections : lookup(var.passwords, id, "") != "" || try(fields.no_password, false)
