@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.github.workflows import JOBS, STEPS, WORKFLOWS, evaluate, started
-from tests.manual import ROOT, spans
+from tests.manual import ROOT, make_targets, spans
 from tidegate.cluster.images import IMAGES, image_name
 
 CHECKS = ["lint", "test", "e2e"]
@@ -99,6 +99,12 @@ def test_only_these_jobs_may_write_anything():
 def test_nothing_is_uploaded_since_a_plan_or_a_state_would_hold_passwords():
     assert [step for step in STEPS if re.search("upload|cache", step.get("uses", ""))] == []
     assert [step for step in STEPS if re.search(r"\b(terraform|helm)\b", step.get("run", ""))] == []
+
+
+def test_each_target_that_is_called_exists():
+    direct = re.findall(r"(?m)^make ([a-z0-9-]+)", "\n".join(step.get("run", "") for step in STEPS))
+    called = {*direct, *(target for call in CALLS.values() for target in call["targets"].split())}
+    assert {"lint", "test", "kind-up", "e2e", "push-images", "deploy"} <= called <= make_targets()
 
 
 def test_each_secret_and_variable_is_documented_and_each_of_a_deploy_is_passed():
