@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
-from airflow.providers.cncf.kubernetes.secret import Secret
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 
 from tidegate.errors import BadConfig
-from tidegate.stores.connections import variable
-
-NOT_FOR_TASKS = {"warehouse_loader", "airflow_db", "backups", "housekeeping", "task_logs"}
+from tidegate.orchestration.pods import NOT_FOR_TASKS, connection_secret
 
 
 class OwnPodOperator(KubernetesPodOperator):
@@ -28,7 +25,7 @@ class OwnPodOperator(KubernetesPodOperator):
             "schedule_timeout_seconds": 600,
         }
         super().__init__(image=image, **(defaults | kwargs))
-        self.secrets = [*self.secrets, *(_secret(each) for each in connections)]
+        self.secrets = [*self.secrets, *(connection_secret(each, each) for each in connections)]
         if self.execution_timeout and self.active_deadline_seconds is None:
             # Ends a pod whose task died for good, and so cannot time out.
             self.active_deadline_seconds = int(self.execution_timeout.total_seconds()) + 60
@@ -38,8 +35,3 @@ class OwnPodOperator(KubernetesPodOperator):
         if not self.pod_template_file:
             raise AirflowFailException("This task is a pod, and this Airflow has no cluster to run it in.")
         return super().execute(context)
-
-
-def _secret(connection_id: str) -> Secret:
-    name = f"airflow-conn-{connection_id.replace('_', '-')}"
-    return Secret("env", variable(connection_id), name, variable(connection_id))  # type: ignore[no-untyped-call]

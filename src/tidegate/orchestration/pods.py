@@ -52,7 +52,7 @@ class StagePodOperator(StageOperator, KubernetesPodOperator):
             )
         # Only a load's `warehouse` is the role that can write the published tables.
         stand_ins = {"warehouse": LOADER} if self.stage == "load" else {}
-        self.secrets = [_secret(each, stand_ins.get(each, each)) for each in self.connection_ids]
+        self.secrets = [connection_secret(each, stand_ins.get(each, each)) for each in self.connection_ids]
 
     def launch(self, arguments: list[str], context: Context) -> Ending:
         self.arguments = [*arguments, "--summary-file", "/dev/termination-log"]
@@ -76,7 +76,7 @@ class StagePodOperator(StageOperator, KubernetesPodOperator):
             super().cleanup(pod, remote_pod, *args, **kwargs)
 
 
-def _secret(connection_id: str, stored_as: str) -> Secret:
+def connection_secret(connection_id: str, stored_as: str) -> Secret:
     name = f"airflow-conn-{stored_as.replace('_', '-')}"
     return Secret("env", variable(connection_id), name, variable(stored_as))  # type: ignore[no-untyped-call]
 
