@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.orchestration.projects import add_pipeline
 from tidegate.cluster.access import Cluster
 
 CHANGES = ("terraform -chdir", "upgrade", " create ", "buildx")
@@ -17,7 +18,7 @@ def fork(checkout, tmp_path):
     for folder in ("helm", "terraform"):
         shutil.copytree(checkout / folder, root / folder, symlinks=True)
     (root / "pipelines").mkdir()
-    shutil.copy(checkout / "pipelines/orders.yml", root / "pipelines")
+    add_pipeline(root, "orders")
     for file in (*root.glob("terraform/production/s*"), root / "helm/environments/production/platform.yaml"):
         file.write_text(file.read_text().replace("CHANGE-ME", "acme"))
     (root / "helm/environments/production/version").write_text("1f3a9c2\n")
@@ -40,7 +41,7 @@ def command(fork, programs):
     ("arguments", "file", "text", "advice"),
     [
         (["--env=prod"], None, None, "one of local, production, staging"),
-        (["--env=staging"], None, None, "terraform/staging/state.tf:4"),
+        (["--env=staging"], "terraform/staging/state.tf", '\nbucket = "CHANGE-ME"', "staging/state.tf:2"),
         (["--env=local"], None, None, "No local cluster is up"),
         (["--env=production"], None, None, "give REGISTRY"),
         (["--env=production"], "helm/environments/production/version", "none\r\n", "has been promoted"),
