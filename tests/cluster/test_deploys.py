@@ -45,6 +45,7 @@ def command(fork, programs):
         (["--env=local"], None, None, "No local cluster is up"),
         (["--env=production"], None, None, "give REGISTRY"),
         (["--env=production"], "helm/environments/production/version", "none\r\n", "has been promoted"),
+        (["--env=production"], "terraform/production/settings.auto.tfvars", "", "not provide 'shop_api'"),
         (["--env=production"], "pipelines/orders.yml", "shedule: '@daily'", "shedule"),
         (
             ["--env=production"],

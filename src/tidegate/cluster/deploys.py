@@ -43,7 +43,7 @@ def drift(cluster: Cluster, registry: str, tag: str) -> list[str]:
 
 
 def _check(cluster: Cluster) -> bool:
-    checked = attempt(sys.executable, "-m", "tidegate.cli", "check")
+    checked = attempt(sys.executable, "-m", "tidegate.cli", "check", f"--env={cluster.environment}")
     if checked.returncode:
         raise BadConfig(f"{checked.stdout}{checked.stderr}Nothing was deployed.")
     environments.check_resources(cluster)

@@ -45,7 +45,9 @@ def chart_values(cluster: Cluster) -> dict[str, Any]:
 
 def _apply(cluster: Cluster) -> bool:
     with _initialised(cluster) as options:
-        said = output_of(_terraform(cluster, "apply", *options, "-auto-approve", "-lock-timeout=10m"))
+        # The Postgres provider locks a role and then its members, so two grants at once can deadlock.
+        options += ["-parallelism=1", "-auto-approve", "-lock-timeout=10m"]
+        said = output_of(_terraform(cluster, "apply", *options))
     return "Resources: 0 added, 0 changed, 0 destroyed" not in said
 
 
