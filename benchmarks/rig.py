@@ -1,0 +1,127 @@
+"""The servers that a benchmark needs, and the timing of one command against them."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchmarks.api import PAGE, Api, Pages, running_api
+from tidegate.sandbox.postgres import Postgres, connect, running_postgres
+from tidegate.sandbox.process import environment_without
+from tidegate.sandbox.s3 import S3, running_s3
+
+ROOT = Path(__file__).parents[1]
+TIDEGATE = Path(sys.executable).with_name("tidegate")
+
+_numbers = count()
+
+
+@dataclass(frozen=True)
+class Timing:
+    wall: float
+    client: float
+    postgres: float
+    peak_mib: float
+    """Of the largest process."""
+
+    @property
+    def cpu(self) -> float:
+        return self.client + self.postgres
+
+
+@dataclass(frozen=True)
+class Rig:
+    folder: Path
+    postgres: Postgres
+    s3: S3
+    api: Api
+
+    def pages(self, records: Iterable[str], total: int, size: int = PAGE) -> Pages:
+        return Pages(self.folder / f"pages-{next(_numbers)}", records, total, size)
+
+    @contextmanager
+    def site(self) -> Iterator["Site"]:
+        """An empty warehouse and lake."""
+        name = f"bench{next(_numbers)}"
+        (folder := self.folder / name).mkdir()
+        yield Site(self, folder, self.postgres.create_database(name), self.s3.create_buckets(name))
+        with connect(self.postgres.connection) as session:
+            session.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+    def postgres_cpu(self) -> float:
+        server = psutil.Process(
+            int(self.folder.joinpath("postgres/data/postmaster.pid").read_text().split()[0])
+        )
+        seconds = 0.0
+        for child in server.children():
+            with suppress(psutil.NoSuchProcess):
+                seconds += sum(child.cpu_times()[:2])
+        return seconds + sum(server.cpu_times()[:4])
+
+
+@dataclass(frozen=True)
+class Site:
+    rig: Rig
+    folder: Path
+    warehouse: dict[str, Any]
+    lake: dict[str, Any]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        source = {"conn_type": "http", "host": self.rig.api.url, "password": "a7c41e09b2d35f68"}
+        return environment_without("AIRFLOW", "AWS_") | {
+            "AIRFLOW_CONN_WAREHOUSE": json.dumps(self.warehouse),
+            "AIRFLOW_CONN_LAKE": json.dumps(self.lake),
+            "AIRFLOW_CONN_SHOP_API": json.dumps(source),
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "GX_ANALYTICS_ENABLED": "false",
+            "RUNTIME__DLTHUB_TELEMETRY": "false",
+            "DLT_DATA_DIR": str(self.folder),
+        }
+
+    def query(self, statement: str) -> Any:
+        with connect(self.warehouse) as session:
+            rows = session.execute(statement)
+            return rows.fetchone() if rows.description else None
+
+    def expect_rows(self, table: str, rows: int) -> None:
+        if (found := self.query(f"SELECT count(*) FROM {table}")[0]) != rows:
+            raise SystemExit(f"{table} has {found:,} rows, and not {rows:,}.")
+
+    def time(self, command: Sequence[str | Path], project: Path = ROOT) -> Timing:
+        self.query("CHECKPOINT")
+        with tempfile.TemporaryFile("w+") as log:
+            before, started = self.rig.postgres_cpu(), time.monotonic()
+            child = subprocess.Popen(command, cwd=project, env=self.environment, stdout=log, stderr=log)
+            _, status, usage = os.wait4(child.pid, 0)
+            wall, child.returncode = time.monotonic() - started, os.waitstatus_to_exitcode(status)
+            if child.returncode:
+                log.seek(0)
+                raise SystemExit(f"{' '.join(map(str, command))} failed:\n{log.read()}")
+        time.sleep(0.1)  # until the server has collected its session's process
+        peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return Timing(wall, usage.ru_utime + usage.ru_stime, self.rig.postgres_cpu() - before, peak)
+
+
+@contextmanager
+def running_rig() -> Iterator[Rig]:
+    (ROOT / ".tidegate").mkdir(exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(prefix="bench-", dir=ROOT / ".tidegate") as folder,
+        running_postgres(Path(folder)) as postgres,
+        # On Arm, a minio on PATH may be an x86-64 build under emulation.
+        running_s3(Path(folder), None if platform.machine() == "x86_64" else "moto") as s3,
+        running_api() as api,
+    ):
+        yield Rig(Path(folder), postgres, s3, api)
