@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from tidegate.cli.deliveries import FileExtract, each_file
 from tidegate.cli.stores import open_warehouse
 from tidegate.errors import BadData, Temporary, TidegateError
-from tidegate.extract.plan import Options
+from tidegate.spec.options import Options
 from tidegate.spec.project import check_name, read_definition
 from tidegate.stores import runs
 from tidegate.stores.batch import Batch, check_batch_id
@@ -34,13 +34,15 @@ Steps = dict[Stage, Step]
 log = logging.getLogger(__name__)
 
 
-def extract(name: str, options: Options) -> Steps:
+def extract(name: str, options: Options, slice_number: int | None = None) -> Steps:
     definition = read_definition(Path.cwd(), name)
     options.window(pipeline := definition.pipeline())
     if pipeline.files:
         return {"extract": FileExtract(definition, everything=options.full_refresh)}
     from tidegate.extract import stage
 
+    if slice_number is not None:
+        return {"extract": lambda batch: stage.extract_slice(batch, definition, options, slice_number)}
     return {"extract": lambda batch: stage.extract(batch, definition, options)}
 
 
@@ -81,7 +83,12 @@ def load(*, again: bool = False) -> Steps:
 
 
 def run(name: str, options: Options) -> Steps:
-    return extract(name, options) | transform() | validate() | load()
+    steps = extract(name, options) | transform() | validate() | load()
+    if not isinstance(steps["extract"], FileExtract):
+        from tidegate.cli.overlap import overlapped
+
+        steps["extract"], steps["transform"] = overlapped(read_definition(Path.cwd(), name), options)
+    return steps
 
 
 def replay(name: str, accepted_by: str | None) -> Steps:

@@ -65,7 +65,7 @@ def run(
 ) -> None:
     """Take a new batch through all four stages."""
     from tidegate.cli import batches
-    from tidegate.extract.plan import Options
+    from tidegate.spec.options import Options
     from tidegate.stores.batch import new_batch_id
 
     options = Options(since, until, full_refresh)
@@ -80,15 +80,20 @@ def extract(
     until: Until = None,
     full_refresh: FullRefresh = False,
     backfill: Annotated[bool, Option("--backfill", help="Do not count this run as freshness.")] = False,
+    slice_number: Annotated[
+        int | None, Option("--slice", metavar="N", min=0, help="Read only this slice of a wide window.")
+    ] = None,
     as_json: AsJson = False,
     summary_file: SummaryFile = None,
 ) -> None:
     """Land the API's pages, or the new files, in the lake."""
     from tidegate.cli import batches
-    from tidegate.extract.plan import Options
+    from tidegate.spec.options import Options
 
     options = Options(since, until, full_refresh, backfill)
-    _execute(name, batch, "extract", lambda: batches.extract(name, options), as_json, summary_file)
+    _execute(
+        name, batch, "extract", partial(batches.extract, name, options, slice_number), as_json, summary_file
+    )
 
 
 @app.command(epilog="Example: tidegate transform orders --batch b1")

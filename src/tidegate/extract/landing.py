@@ -1,6 +1,7 @@
 """Lands pages in the lake, many to an object, with a checkpoint from which a retry goes on."""
 
 import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -14,6 +15,9 @@ from tidegate.stores.secrets import mask
 
 PART_BYTES = 24 * 2**20
 _FIRST_SAVE_SECONDS = 1
+
+Listener = Callable[[Batch, Plan, Sequence[str]], None]
+"""Is told of the parts that have landed, while the read goes on."""
 
 
 class Checkpoint(Manifest, frozen=True, kw_only=True):
@@ -32,8 +36,9 @@ class Checkpoint(Manifest, frozen=True, kw_only=True):
 class Landing:
     """Collects pages, and stores them in the background while more are fetched."""
 
-    def __init__(self, batch: Batch, checkpoint: Checkpoint) -> None:
+    def __init__(self, batch: Batch, checkpoint: Checkpoint, listener: Listener | None = None) -> None:
         self.checkpoint = checkpoint
+        self._listener = listener
         self._batch = batch
         self._parts = list(checkpoint.parts)
         self._has_checkpoint = bool(checkpoint.parts)
@@ -79,6 +84,8 @@ class Landing:
 
     def _store(self, pages: list[RawPage], checkpoint: Checkpoint | None) -> None:
         self._parts.append(write_part(self._batch, len(self._parts), pages))
+        if checkpoint and self._listener:
+            self._listener(self._batch, checkpoint.plan, self._parts)
         # A link that holds the secret is neither stored nor, masked, of any use to a retry.
         if checkpoint and mask(progress := encode(checkpoint.progress).decode()) == progress:
             self._has_checkpoint = True

@@ -1,46 +1,15 @@
 """Decides which window a batch reads."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from tidegate.errors import BadConfig
+from tidegate.spec.options import Options
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.project import Definition
 from tidegate.spec.window import Axis, Window
 from tidegate.stores import runs, watermarks
 from tidegate.stores.manifests import Plan
 from tidegate.stores.warehouse import Session
-
-
-@dataclass(frozen=True)
-class Options:
-    """What a person or Airflow asked of one extract."""
-
-    since: str | None = None
-    until: str | None = None
-    full_refresh: bool = False
-    backfill: bool = False
-
-    def window(self, pipeline: Pipeline) -> Window | None:
-        """The window that was asked for, if one was."""
-        if self.since is None and self.until is None:
-            return None
-        if self.full_refresh:
-            raise BadConfig("--full-refresh reads everything, so it takes no --since or --until.")
-        if not (axis := pipeline.axis):
-            raise BadConfig(
-                f"--since and --until need `source.incremental` in pipelines/{pipeline.name}.yml."
-            )
-        try:
-            since, until = axis.bounds(Window(self.since, self.until))
-        except ValueError as error:
-            raise BadConfig(f"--since and --until: {error}") from None
-        since = axis.start if since is None else since
-        if since is not None and until is not None and since >= until:
-            raise BadConfig(
-                f"The window is empty: it starts at {axis.text(since)} and ends at {axis.text(until)}."
-            )
-        return Window(axis.text(since), axis.text(until))
 
 
 def make_plan(session: Session, definition: Definition, options: Options) -> Plan:

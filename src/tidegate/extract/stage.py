@@ -3,11 +3,15 @@
 import logging
 from contextlib import suppress
 
-from tidegate.errors import BadData, TidegateError
-from tidegate.extract.landing import Checkpoint, Landing
-from tidegate.extract.plan import Options, check_same, make_plan
+from msgspec.structs import replace
+
+from tidegate.errors import BadConfig, BadData, TidegateError
+from tidegate.extract.landing import Checkpoint, Landing, Listener
+from tidegate.extract.plan import check_same, make_plan
 from tidegate.extract.reading import Reading
+from tidegate.extract.slices import Cuts, cuts_of, joined, sharing_the_rate, slice_batch
 from tidegate.extract.walk import Shifted
+from tidegate.spec.options import Options
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.project import Definition
 from tidegate.stores import runs
@@ -18,11 +22,18 @@ from tidegate.stores.summary import Summary
 log = logging.getLogger(__name__)
 
 
-def extract(batch: Batch, definition: Definition, options: Options) -> Summary:
+def extract(
+    batch: Batch, definition: Definition, options: Options, listener: Listener | None = None
+) -> Summary:
     if raw := batch.read(Raw):
         check_same(raw.plan, options, batch.id)
+    elif not definition.pipeline().slices:
+        raw = _read(batch, _starting_point(batch, definition, options), listener)
+    elif (cuts := cuts_of(batch, definition, options)).windows:
+        raw = joined(cuts.plan, [_read_slice(batch, cuts, number) for number in range(len(cuts.windows))])
+        batch.write(raw := replace(raw, is_empty=_is_empty(batch, cuts.plan, raw.records, raw.edges)))
     else:
-        raw = _read(batch, _starting_point(batch, definition, options))
+        raw = _read(batch, batch.read(Checkpoint) or Checkpoint(plan=cuts.plan), listener)
     summary = Summary(
         pipeline=batch.pipeline,
         batch=batch.id,
@@ -36,6 +47,27 @@ def extract(batch: Batch, definition: Definition, options: Options) -> Summary:
         with batch.warehouse.session() as session:
             runs.record_success(session, summary, raw.plan)
     return summary
+
+
+def extract_slice(batch: Batch, definition: Definition, options: Options, number: int) -> Summary:
+    """Read one slice, as one of several processes. An `extract` of the batch then joins them."""
+    cuts = cuts_of(batch, definition, options)
+    if number >= cuts.side_by_side:
+        raise BadConfig(
+            f"Batch {batch.id} has no slice {number}: it has {cuts.side_by_side} to read side by side."
+        )
+    raw = _read_slice(batch, cuts, number, sharing_the_rate(cuts))
+    return Summary(
+        pipeline=batch.pipeline, batch=batch.id, stage="extract", status="extracted", extracted=raw.records
+    )
+
+
+def _read_slice(whole: Batch, cuts: Cuts, number: int, pipeline: Pipeline | None = None) -> Raw:
+    batch = slice_batch(whole, number)
+    if raw := batch.read(Raw):
+        return raw
+    log.info("Reading slice %s, the window %s.", number, cuts.windows[number])
+    return _read(batch, batch.read(Checkpoint) or Checkpoint(plan=cuts.slice_plan(number)), None, pipeline)
 
 
 def _starting_point(batch: Batch, definition: Definition, options: Options) -> Checkpoint:
@@ -53,8 +85,10 @@ def _starting_point(batch: Batch, definition: Definition, options: Options) -> C
     return Checkpoint(plan=plan)
 
 
-def _read(batch: Batch, start: Checkpoint) -> Raw:
-    pipeline, landing = start.plan.definition.pipeline(), Landing(batch, start)
+def _read(
+    batch: Batch, start: Checkpoint, listener: Listener | None, pipeline: Pipeline | None = None
+) -> Raw:
+    pipeline, landing = pipeline or start.plan.definition.pipeline(), Landing(batch, start, listener)
     reading = Reading(batch, pipeline, landing)
     try:
         reading.run()
@@ -69,7 +103,7 @@ def _read(batch: Batch, start: Checkpoint) -> Raw:
         plan=start.plan,
         parts=landing.save(with_checkpoint=False) if records else [],
         records=records,
-        is_empty=_is_empty(batch, pipeline, start.plan, records, edges),
+        is_empty=_is_empty(batch, start.plan, records, edges),
         edges=edges if pipeline.axis else [],
         may_have_gaps=landing.checkpoint.progress.may_have_gaps,
         holds_secret=landing.checkpoint.holds_secret,
@@ -80,7 +114,8 @@ def _read(batch: Batch, start: Checkpoint) -> Raw:
     return raw
 
 
-def _is_empty(batch: Batch, pipeline: Pipeline, plan: Plan, records: int, edges: list[str]) -> bool:
+def _is_empty(batch: Batch, plan: Plan, records: int, edges: list[str]) -> bool:
+    pipeline = plan.definition.pipeline()
     if pipeline.table.replaces or (plan.complete and pipeline.table.on_missing != "keep"):
         return False  # what is absent may have to be removed, which is the load's decision
     if not records:

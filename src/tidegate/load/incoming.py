@@ -18,8 +18,6 @@ from tidegate.spec.table import Table
 from tidegate.stores.staged_rows import arrow_type
 from tidegate.stores.warehouse import Session, Warehouse
 
-_BATCH_ROWS = 32_768
-
 
 @contextmanager
 def incoming(warehouse: Warehouse, session: Session, table: Table, file: Path) -> Iterator[sql.Composable]:
@@ -70,7 +68,9 @@ def _copy(warehouse: Warehouse, name: str, file: Path) -> None:
         ):
             ingest = {"target_db_schema": "tidegate", "target_table": name, "mode": "adbc.ingest.mode.append"}
             statement.set_options(**{f"adbc.ingest.{option}": value for option, value in ingest.items()})
-            batches = rows.iter_batches(_BATCH_ROWS, use_threads=False)
+            # A row group has a bounded size, however long its rows are.
+            groups = (rows.read_row_group(number, use_threads=False) for number in range(rows.num_row_groups))
+            batches = (batch for group in groups for batch in group.to_batches())
             statement.bind_stream(pa.RecordBatchReader.from_batches(rows.schema_arrow, batches))
             statement.execute_update()
     except Error as error:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, chain, get_parsing_context
+from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, TriggerRule, chain, get_parsing_context
 
 from tidegate.errors import BadConfig
 from tidegate.orchestration.alerting import alerting
@@ -16,6 +16,7 @@ from tidegate.orchestration.docs import describe
 from tidegate.orchestration.files.layout import add_file_tasks, file_params
 from tidegate.orchestration.processes import StageProcessOperator
 from tidegate.orchestration.replays import replay_params
+from tidegate.orchestration.slices import add_slices
 from tidegate.orchestration.stages import StageOperator
 from tidegate.orchestration.windows import cursor_kind, window_params
 from tidegate.spec.pipeline import Pipeline
@@ -93,8 +94,10 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
 def _stages(dag: DAG, project: Path, pipeline: Pipeline, **options: Any) -> None:
     stage = partial(_operator(project), dag=dag, pipeline=pipeline, **options)
     weight = pipeline.pool_slots
+    extract = partial(stage, task_id="extract", pool=source_pool(pipeline), pool_slots=weight)
     chain(
-        stage(task_id="extract", pool=source_pool(pipeline), pool_slots=weight),
+        # A narrow window has no slices, whose task is then skipped.
+        extract(trigger_rule=TriggerRule.NONE_FAILED) if pipeline.slices else extract(),
         stage(task_id="transform"),
         stage(task_id="validate"),
         stage(
@@ -104,6 +107,8 @@ def _stages(dag: DAG, project: Path, pipeline: Pipeline, **options: Any) -> None
             outlets=[Asset(pipeline.table.qualified_name)],
         ),
     )
+    if pipeline.slices:
+        add_slices(dag, project, extract, pipeline.slices.at_once)
 
 
 def _operator(project: Path) -> Callable[..., StageOperator]:

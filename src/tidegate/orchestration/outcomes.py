@@ -91,19 +91,23 @@ def _plain(moment: datetime) -> datetime:
 def _summary(context: sdk.Context, task_id: str | None) -> dict[str, Any]:
     if "ti" not in context or task_id not in context["dag"].task_dict:
         return {}
+    index = context["ti"].map_index if task_id == context["ti"].task_id else None
+    index = -1 if index is None else index
     if hasattr(task_runner, "SUPERVISOR_COMMS"):
-        found = context["ti"].xcom_pull(task_ids=task_id, key=SUMMARY_KEY)
+        found = context["ti"].xcom_pull(task_ids=task_id, key=SUMMARY_KEY, map_indexes=index)
     else:
-        found = _summary_from_database(context, str(task_id))
+        found = _summary_from_database(context, str(task_id), index)
     return dict(found) if isinstance(found, dict) else {}
 
 
-def _summary_from_database(context: sdk.Context, task_id: str) -> Any:
+def _summary_from_database(context: sdk.Context, task_id: str, index: int) -> Any:
     """`dag.test()` runs a DAG's callbacks with no supervisor to ask, but beside Airflow's database."""
     from airflow.models import DagRun
     from airflow.utils.session import create_session
 
     with create_session(scoped=False) as session:
         (run,) = DagRun.find(dag_id=context["dag"].dag_id, run_id=context["run_id"], session=session)
-        instance = run.get_task_instance(task_id, session=session)
-        return instance and instance.xcom_pull(task_ids=task_id, key=SUMMARY_KEY, session=session)
+        instance = run.get_task_instance(task_id, map_index=index, session=session)
+        return instance and instance.xcom_pull(
+            task_ids=task_id, key=SUMMARY_KEY, map_indexes=index, session=session
+        )

@@ -16,13 +16,15 @@ from airflow.sdk.exceptions import (
 
 from tidegate.errors import BadConfig, BadData
 from tidegate.orchestration.replays import check_replay, replay_options, replayed_batch
-from tidegate.orchestration.windows import window_options
+from tidegate.orchestration.windows import asked_options
 from tidegate.spec.pipeline import Pipeline
 
 STAGES = ("extract", "transform", "validate", "load")
 SUMMARY_KEY = "summary"
 FIND = "find"
 """The task that names the files of a run, for each of which the stages are then mapped."""
+CUT = "cut"
+"""The task that cuts a wide window into slices, for each of which `extract` is then mapped."""
 COUNTS = ("extracted", "loaded", "rejected", "duplicates")
 
 
@@ -98,7 +100,9 @@ class StageOperator(BaseOperator, SkipMixin):
                 self.log.info("Replaying batch %s, so the source is not read.", batch)
                 summary = {"pipeline": self.pipeline.name, "batch": batch, "status": "extracted"}
                 return Ending(0, json.dumps(summary), "")
-            options = [] if self.pipeline.files else window_options(self.pipeline, context)
+            options = [] if self.pipeline.files else asked_options(self.pipeline, context).arguments()
+            if self.pipeline.slices and self.task_id != self.stage:
+                options.append(f"--slice={context['ti'].map_index}")
         return self.launch([self.stage, self.pipeline.name, "--batch", batch, *options], context)
 
     def _batch(self, context: Context) -> str:
@@ -109,7 +113,8 @@ class StageOperator(BaseOperator, SkipMixin):
             context["file_name"] = file["name"][-250:]  # type: ignore[typeddict-unknown-key]
             return str(file["batch"])
         if self.stage == "extract":
-            return replayed_batch(context) or new_batch(context)
+            cut = self.pipeline.slices and context["ti"].xcom_pull(task_ids=CUT, key=SUMMARY_KEY)
+            return str(cut["batch"]) if cut else replayed_batch(context) or new_batch(context)
         extracted = context["ti"].xcom_pull(task_ids="extract", key=SUMMARY_KEY)
         if not extracted or extracted["status"] == "failed":
             raise AirflowFailException("extract has not read a batch in this run. Clear the whole run.")

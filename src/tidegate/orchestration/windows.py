@@ -2,7 +2,7 @@
 
 import logging
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from airflow.sdk import Context, Param
@@ -10,6 +10,7 @@ from croniter import croniter
 
 from tidegate.errors import BadConfig
 from tidegate.orchestration.replays import REPLAY_PARAMS
+from tidegate.spec.options import Options
 from tidegate.spec.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
@@ -55,11 +56,11 @@ def window_params(pipeline: Pipeline) -> dict[str, Param]:
     }
 
 
-def window_options(pipeline: Pipeline, context: Context) -> list[str]:
+def asked_options(pipeline: Pipeline, context: Context) -> Options:
     """Give a scheduled run no window: it starts at the watermark, so a missed run loses nothing."""
     if context["dag_run"].run_type == "backfill":
         since, until = _interval(pipeline, context)
-        return [f"--since={since.isoformat()}", f"--until={until.isoformat()}", "--backfill"]
+        return Options(since.isoformat(), until.isoformat(), backfill=True)
 
     # Airflow lets any undeclared key of a run's conf into `params`, unchecked.
     params = context["params"]
@@ -72,15 +73,13 @@ def window_options(pipeline: Pipeline, context: Context) -> list[str]:
                 f"{pipeline.name} has no source.incremental, so it cannot read a window. "
                 "Trigger it with no since or until."
             )
-        return []
+        return Options()
 
-    options = [
+    def bound(value: Any) -> str | None:
         # JSON Schema takes 5.0 for an integer.
-        f"--{name}={int(params[name]) if kind == 'integer' else params[name].strip()}"
-        for name in ("since", "until")
-        if params[name] is not None
-    ]
-    return [*options, "--full-refresh"] if params["full_refresh"] else options
+        return None if value is None else str(int(value) if kind == "integer" else value).strip()
+
+    return Options(bound(params["since"]), bound(params["until"]), params["full_refresh"])
 
 
 def _interval(pipeline: Pipeline, context: Context) -> tuple[datetime, datetime]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
@@ -43,7 +43,7 @@ def write_part(batch: Batch, number: int, pages: list[RawPage]) -> str:
     return filename
 
 
-def read_parts(batch: Batch, filenames: Sequence[str]) -> Iterator[RawPage]:
+def read_parts(batch: Batch, filenames: Iterable[str]) -> Iterator[RawPage]:
     """The pages of these parts, in order. The next part is fetched while one is read."""
     with ThreadPoolExecutor(1) as pool:
         fetches = (pool.submit(_fetch, batch, filename) for filename in filenames)

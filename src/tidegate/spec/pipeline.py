@@ -9,7 +9,7 @@ from tidegate.spec.alerts import Alerts
 from tidegate.spec.base import Mistake, Model, suggest
 from tidegate.spec.columns import INTEGER_BITS, TIMES
 from tidegate.spec.files import FilesSource
-from tidegate.spec.source import HttpSource
+from tidegate.spec.source import HttpSource, Slices
 from tidegate.spec.table import Table
 from tidegate.spec.units import Cron, Duration, TimeOfDay, TimeZone
 from tidegate.spec.window import Axis
@@ -49,6 +49,10 @@ class PipelineFile(Model):
     def axis(self) -> Axis | None:
         incremental = self.source.incremental
         return Axis(incremental, self.table.columns[incremental.column]) if incremental else None
+
+    @property
+    def slices(self) -> Slices | None:
+        return self.source.incremental.slices if self.source.incremental else None
 
     @property
     def api(self) -> HttpSource:
@@ -120,6 +124,22 @@ class PipelineFile(Model):
             axis.parse(settings.start)
         except ValueError as error:
             raise Mistake(str(error), *at, "start") from None
+        return self
+
+    @model_validator(mode="after")
+    def _check_slices(self) -> Self:
+        if not (axis := self.axis) or not (slices := self.slices):
+            return self
+        at = ("source", "incremental", "slices")
+        if not slices.width or isinstance(slices.width, int) != axis.is_integer:
+            wanted = "a number above 0" if axis.is_integer else "a duration, such as 30d"
+            raise Mistake(f"'{axis.name}' is {axis.column.type}, so write {wanted}.", *at, "width")
+        if not (self.api.takes_since and (axis.settings.until_param or self.api.mentions("until"))):
+            raise Mistake("need an API that takes both ends. Add `since_param` and `until_param`.", *at)
+        if axis.settings.start is None:
+            raise Mistake("are counted from the start of the first window. Add `start`.", *at)
+        if not self.table.key:
+            raise Mistake("overlap at their ends, so the table needs a `key`.", *at)
         return self
 
 

@@ -23,8 +23,15 @@ BOUNDS = ("since", "until")
 """As placeholders in a text of the parameters or the body, these stand for the window's bounds."""
 
 
-def _lookback(given: object) -> timedelta | int:
+def _span(given: object) -> timedelta | int:
     return given if type(given) is int and given >= 0 else duration(given)
+
+
+class Slices(Model):
+    width: Annotated[timedelta | int, PlainValidator(_span, json_schema_input_type=str | int)]
+    """How wide a slice is: a duration, or a number for an integer column."""
+    at_once: int = Field(4, ge=1, le=64)
+    """The most pods that read side by side. They share `rate_limit`."""
 
 
 class Incremental(Model):
@@ -36,7 +43,7 @@ class Incremental(Model):
     """The parameter that carries the window's end, in a run that has one."""
     always_until: bool = False
     """End every window at the moment of the extract, for an API that needs both bounds."""
-    lookback: Annotated[timedelta | int, PlainValidator(_lookback, json_schema_input_type=str | int)] = 0
+    lookback: Annotated[timedelta | int, PlainValidator(_span, json_schema_input_type=str | int)] = 0
     """How far before the watermark a window starts: a duration, or a number for an integer column."""
     start: str | None = None
     """Where the first run and a full refresh start. Left out: from the beginning."""
@@ -48,6 +55,8 @@ class Incremental(Model):
     """Where the parameters go. Left out: into the body if there is one, where their names are paths."""
     full_refresh_every: Duration | None = None
     """Make a run a full refresh when the last complete read is older than this."""
+    slices: Slices | None = None
+    """Cut a wider window into slices, which pods read side by side and which are published as one batch."""
 
 
 class Errors(Model):
@@ -159,7 +168,7 @@ class HttpSource(Endpoint):
     """A PEM file with the private CA that signed the API's certificate."""
     rate_limit: Rate | None = None
     """The most requests, such as 20/s or 600/m, across all threads and retries."""
-    concurrency: int = Field(4, ge=1, le=64)
+    concurrency: int = Field(8, ge=1, le=64)
     """The most requests that are under way at once."""
     timeout: Duration = timedelta(seconds=60)
     """How long the API may stay silent. A whole answer may take ten times as long."""

@@ -41,15 +41,11 @@ class FindFiles(BaseOperator):
 
     def _find(self, batch_id: str, context: Context) -> tuple[dict[str, str], list[str]]:
         from tidegate.extract.drops import find_delivery
-        from tidegate.orchestration.connections import require_connection
-        from tidegate.stores.batch import Batch
+        from tidegate.orchestration.connections import open_batch
         from tidegate.stores.deliveries import file_batches, file_of
-        from tidegate.stores.lake import Lake
         from tidegate.stores.manifests import Delivery
-        from tidegate.stores.warehouse import Warehouse
 
-        lake, warehouse = Lake(require_connection("lake")), Warehouse(require_connection("warehouse"))
-        batch = Batch(self.dag_id, batch_id, lake, warehouse, scratch=Path())
+        batch = open_batch(self.dag_id, batch_id)
         if not replayed_batch(context):
             definition, everything = (
                 read_definition(self.project, self.dag_id),

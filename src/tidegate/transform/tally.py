@@ -1,0 +1,86 @@
+"""Types all of a batch's raw data into two local files, and counts what it finds on the way."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
+
+from tidegate.pages.parts import read_parts
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.window import Axis, Window
+from tidegate.stores.batch import Batch, encode
+from tidegate.stores.manifests import Plan
+from tidegate.stores.staged_rows import writing
+from tidegate.transform.chunks import chunks
+from tidegate.transform.fields import Census
+from tidegate.transform.rows import Typed, type_chunk
+
+
+@dataclass
+class Tally:
+    rows_file: Path
+    rejects_file: Path
+    census: Census
+    rows: int = 0
+    rejected: int = 0
+    mended: int = 0
+    outside: int = 0
+    has_unreadable: bool = False
+    peaks: list[Any] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, typed: Typed, axis: Axis | None, plan: Plan) -> None:
+        self.rows += len(typed.rows)
+        self.rejected += len(typed.rejects)
+        self.mended += typed.mended
+        self.outside += typed.outside
+        if axis:
+            values = typed.rows[axis.name]
+            # A row dated in the future would otherwise carry the watermark past rows that are yet to come.
+            if (now := axis.at(plan.started_at)) is not None:
+                values = values.filter(pc.less_equal(values, now))
+            if (peak := pc.max(values).as_py()) is not None:
+                self.peaks.append(peak)
+
+
+def type_parts(batch: Batch, plan: Plan, parts: Iterable[str], report: Callable[[int], None]) -> Tally:
+    """`report` is told how many records are done."""
+    pipeline = plan.definition.pipeline()
+    tally = Tally(batch.scratch / "rows.parquet", batch.scratch / "rejects.jsonl", Census(pipeline.table))
+    with writing(tally.rows_file, pipeline.table) as write, tally.rejects_file.open("wb") as lines:
+        for typed in (_from_file if plan.file else _from_pages)(batch, plan, parts, pipeline, tally):
+            write(typed.rows)
+            lines.writelines(encode(reject) + b"\n" for reject in typed.rejects)
+            tally.add(typed, pipeline.axis, plan)
+            report(tally.rows + tally.rejected + tally.outside)
+    return tally
+
+
+def _from_pages(
+    batch: Batch, plan: Plan, parts: Iterable[str], pipeline: Pipeline, tally: Tally
+) -> Iterator[Typed]:
+    # APIs round their bounds, include the end, or take no end at all.
+    clip = plan.window if plan.explicit or pipeline.table.mode == "replace_window" else Window()
+    for chunk in chunks(read_parts(batch, parts), pipeline.api):
+        yield type_chunk(pipeline, chunk, clip, tally.census)
+        tally.has_unreadable |= bool(chunk.unreadable)
+
+
+def _from_file(
+    batch: Batch, plan: Plan, parts: Iterable[str], pipeline: Pipeline, tally: Tally
+) -> Iterator[Typed]:
+    # An API's batch is spared these imports.
+    from tidegate.files.reader import DroppedFile
+    from tidegate.transform.files import type_file
+
+    assert plan.file
+    assert pipeline.files
+    with batch.staged_file(next(iter(parts)), "raw").open("rb") as stream:
+        file = DroppedFile(stream, plan.file.name, pipeline.files, pipeline.table)
+        for typed in type_file(pipeline, file, plan.file.seen_at, tally.census):
+            # Nobody can tell whose row a line was that has lost its shape.
+            tally.has_unreadable |= any(not reject.column_name for reject in typed.rejects)
+            yield typed
+        tally.warnings += file.warnings

@@ -1,0 +1,42 @@
+import pytest
+
+from tests.extract.test_slices import INCREMENTAL, day
+from tests.fake_api import Reply
+from tests.orchestration.runs import parse
+
+WINDOW = {"since": day(0), "until": day(6)}
+
+
+@pytest.fixture
+def dag(airflow_project, commands_in_process, project, api):
+    rows = [{"id": number, "at": day(number + 0.5)} for number in range(6)]
+    api.serve(lambda call: [one for one in rows if call.query["since"] <= one["at"] < call.query["until"]])
+    project.root = airflow_project
+    project.pipeline({"at": "timestamptz"}, {"incremental": INCREMENTAL | {"slices": {"width": "2d"}}})
+    return parse(airflow_project).dags["items"]
+
+
+def slices(run):
+    return [one.state for one in run.get_task_instances() if one.task_id == "slice.extract"]
+
+
+def test_a_wide_window_is_mapped_under_the_pool_and_published_once(dag, project, api):
+    run = dag.test(run_conf=WINDOW)
+    assert (run.state, slices(run)) == ("success", ["success", "success"])
+    assert sorted(api.asked("until")) == [day(2), day(4), day(6)]
+    assert project.sql("SELECT status, loaded FROM tidegate.runs") == [("loaded", 6)]
+    mapped = dag.get_task("slice.extract")
+    assert (mapped.pool, mapped.max_active_tis_per_dagrun) == (dag.get_task("extract").pool, 4)
+
+
+def test_a_narrow_window_is_read_by_extract_alone(dag, project):
+    run = dag.test(run_conf={"since": day(0), "until": day(1)})
+    assert (run.state, slices(run), project.rows()) == ("success", ["skipped"], [0])
+
+
+def test_a_slice_that_fails_stops_the_batch_and_its_cause_is_in_the_alert(inbox, dag, project, api):
+    sound = api.answer
+    api.serve(lambda call: Reply("too old", 400) if call.query["until"] == day(4) else sound(call))
+    assert dag.test(run_conf=WINDOW).state == "failed"
+    assert not project.has_table()
+    assert "too old" in str(inbox.messages)
