@@ -204,3 +204,11 @@ def test_a_pod_left_over_from_another_batch_does_not_count_as_the_load(orders, c
 
     assert "left over from batch older" in str(run_task(orders(), run, "load"))
     assert (asset_events(), cluster.pods) == ([], {})
+
+
+def test_a_task_ends_with_its_container_and_does_not_wait_for_the_pods_phase(orders, cluster):
+    cluster.fate = lambda pod: exited(pod) | {"phase": "Running"}
+
+    run = orders(timeout="20s", retries=0).test(logical_date=None)
+
+    assert (run.state, cluster.pods) == ("success", {})

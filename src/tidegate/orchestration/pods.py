@@ -1,6 +1,7 @@
 """A stage as a pod. Its summary comes back as the termination message, which needs no sidecar or exec."""
 
 from contextlib import suppress
+from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from airflow.sdk.exceptions import AirflowException
 from kubernetes.client import ApiException, V1Pod
 
 from tidegate.errors import BadConfig
+from tidegate.orchestration.pod_waits import POLL_SECONDS, PromptPodManager
 from tidegate.orchestration.stages import Ending, StageOperator
 from tidegate.spec.pipeline import Pipeline
 from tidegate.stores.connections import variable
@@ -38,7 +40,7 @@ class StagePodOperator(StageOperator, KubernetesPodOperator):
             active_deadline_seconds=int(pipeline.timeout.total_seconds()) + 60,
             # Long enough for an autoscaler to add a node.
             schedule_timeout_seconds=600,
-            startup_check_interval_seconds=1,
+            startup_check_interval_seconds=POLL_SECONDS,
             # The summary is read in `cleanup`, in the process that started the pod.
             deferrable=False,
             log_pod_spec_on_failure=False,
@@ -65,6 +67,10 @@ class StagePodOperator(StageOperator, KubernetesPodOperator):
                 return Ending(None, "", "The pod was deleted before it ended, as when its node is drained.")
             return Ending(None, "", f"Kubernetes answered {error.status} {error.reason}: {error.body}")
         return ending_of(self.remote_pod)
+
+    @cached_property
+    def pod_manager(self) -> PromptPodManager:
+        return PromptPodManager(kube_client=self.client, callbacks=self.callbacks)
 
     def cleanup(self, pod: V1Pod | None, remote_pod: V1Pod | None, *args: Any, **kwargs: Any) -> None:
         if pod is not None and self.pod is not None:
