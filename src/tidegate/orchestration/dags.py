@@ -13,7 +13,6 @@ from tidegate.errors import BadConfig
 from tidegate.orchestration.alerting import alerting
 from tidegate.orchestration.conventions import task_defaults
 from tidegate.orchestration.docs import describe
-from tidegate.orchestration.files.layout import add_file_tasks, file_params
 from tidegate.orchestration.processes import StageProcessOperator
 from tidegate.orchestration.replays import replay_params
 from tidegate.orchestration.slices import add_slices
@@ -72,7 +71,7 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
         catchup=False,
         max_active_runs=1,
         is_paused_upon_creation=False,
-        params=(file_params() if pipeline.files else window_params(pipeline)) | replay_params(),
+        params=window_params(pipeline) | replay_params(),
         default_args=task_defaults(platform, pipeline.owner, pipeline.timeout, pipeline.retries),
         **alerting(
             project,
@@ -83,6 +82,9 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
         ),
     )
     if pipeline.files:
+        # A task of any other pipeline is spared its imports.
+        from tidegate.orchestration.files.layout import add_file_tasks
+
         add_file_tasks(dag, project, pipeline, partial(_stages, dag, project, pipeline))
     else:
         _stages(dag, project, pipeline)

@@ -16,7 +16,7 @@ POKE_SECONDS = 15
 MOST_TASKS_AT_ONCE = 4
 
 
-def file_params() -> dict[str, Param]:
+def _params() -> dict[str, Param]:
     minutes = {"type": ["null", "number"], "minimum": 0, "maximum": 1440}
     return {
         "wait_minutes": Param(
@@ -40,6 +40,7 @@ def add_file_tasks(dag: DAG, project: Path, pipeline: Pipeline, stages: Callable
     def one_file(file: Any) -> None:
         stages(map_index_template="{{ file_name }}")
 
+    dag.params.update(_params())
     dag.max_active_tasks = MOST_TASKS_AT_ONCE
     # `with` would else make the DAG part of whichever file is being parsed, as of the one that lists errors.
     dag.auto_register = False
