@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo dev test lint lint-workflows hooks docs kind-up kind-down e2e
+.PHONY: help install demo dev test lint lint-workflows bench hooks docs kind-up kind-down e2e
 .PHONY: minikube-up minikube-down e2e-production push-images plan deploy smoke drift backup restore
 
 help: ## List these targets
@@ -31,6 +31,9 @@ lint: $(INSTALLED) lint-workflows ## Check style, types, the direction of import
 lint-workflows: $(INSTALLED) ## Check .github/ with actionlint and zizmor
 	$(BIN)/python -m tidegate.sandbox.actionlint
 	$(BIN)/zizmor --quiet --offline --strict-collection .github
+
+bench: $(INSTALLED) ## Time Tidegate beside dlt; ARGS=--help lists the cases
+	$(UV) run --quiet --locked --all-extras --group bench python -m benchmarks $(ARGS)
 
 hooks: $(INSTALLED) ## Run the quick checks before each commit
 	$(BIN)/pre-commit install

@@ -4,12 +4,20 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import scale, shapes, versus
+from benchmarks import fleet, scale, shapes, versus
 from benchmarks.rig import running_rig
 
 CASES = {
     case.__name__: case
-    for case in (versus.million, versus.latency, versus.small, scale.scale, shapes.shapes, shapes.modes)
+    for case in (
+        versus.million,
+        versus.latency,
+        versus.small,
+        scale.scale,
+        shapes.shapes,
+        shapes.modes,
+        fleet.fleet,
+    )
 }
 USUAL = ["million", "latency", "small"]
 

@@ -31,7 +31,7 @@ SAVED = {
     "byte order mark and quotes": CLEAN.replace("branch", '"branch"').encode("utf-8-sig"),
     "utf-16": GERMAN.replace(";", "\t").encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
@@ -170,7 +170,7 @@ def test_the_value_that_settles_a_spelling_may_be_in_the_last_block(monkeypatch)
     monkeypatch.setattr(text, "BLOCK", 50)
     content = "d;n\n" + "03/04/2026;1,234\n" * 2_000 + "25/04/2026;0,5\n"
 
-    found = read(gzip.compress(content.encode()), {"d": "date", "n": "numeric"})
+    found = read(gzip.compress(content.encode(), mtime=0), {"d": "date", "n": "numeric"})
 
     assert found.rows == [(date(2026, 4, 3), "1.234")] * 2_000 + [(date(2026, 4, 25), "0.5")]
 
@@ -200,7 +200,7 @@ def test_flags_json_and_a_nul():
         (CLEAN.replace("note\n", "note,note\n"), "columns 4 and 5 are both 'note'"),
         (CLEAN.replace("NA", '"NA'), "Line 2 has a quote"),
         (CLEAN + 'Ulm,2026-03-26,1,"cut sho', "Line 4 has a quote"),
-        (gzip.compress(CLEAN.encode())[:-10], "damaged or cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-10], "damaged or cut short"),
         (b"PK\x03\x04\x14\x00", "Excel workbook"),
         (bytes(range(256)), "Save it as UTF-8"),
     ],

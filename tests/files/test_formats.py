@@ -34,10 +34,10 @@ TABLE = parquet(ID=[1, 2], amount=[ROWS[0][1], None], address=[{"city": "Köln"}
         ("lines.json", f"{ONE}\n{TWO}\n", {}),
         ("a.jsonl", f"{ONE}\r\n  \r\n{TWO}", {}),
         ("list.jsonl", f"[{ONE}, {TWO}]\n", {}),
-        ("a.ndjson.gz", gzip.compress(f"{ONE}\n{TWO}\n".encode()), {}),
+        ("a.ndjson.gz", gzip.compress(f"{ONE}\n{TWO}\n".encode(), mtime=0), {}),
         ("a.txt", f"{ONE}\n{TWO}\n", {"format": "jsonl"}),
         ("a.parquet", TABLE, {}),
-        ("a.parquet.gz", gzip.compress(TABLE), {}),
+        ("a.parquet.gz", gzip.compress(TABLE, mtime=0), {}),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 15 else "",
 )
