@@ -27,7 +27,7 @@ class Fork:
     def make(self, *arguments: str, succeeds: bool = True) -> str:
         ready = (f"BIN={Path(sys.executable).parent}", "INSTALLED=")
         done = subprocess.run(
-            ["make", *arguments, "ENV=production", *ready],
+            ["make", "--no-print-directory", *arguments, "ENV=production", *ready],
             cwd=self.root,
             env=environment(self.variables),
             stdout=subprocess.PIPE,

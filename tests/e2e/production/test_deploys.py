@@ -125,10 +125,11 @@ def test_a_broken_image_ends_on_the_previous_release_and_its_database(cluster, p
 def test_a_warehouse_that_was_dropped_is_restored_and_carries_on_from_its_watermarks(
     cluster, production, logged_in, superuser, ports, shop, sql
 ):
-    # The shop changes only hourly, so the backup is made of the warehouse as it was ten days ago.
+    # The shop changes only hourly, so the backup is of a table that was loaded up to ten days ago.
     then = (datetime.now(UTC) - timedelta(days=10)).replace(microsecond=0)
-    sql("DELETE FROM shop.orders WHERE updated_at > %s", then)
-    sql("UPDATE tidegate.watermarks SET value = %s WHERE pipeline = 'orders'", then.isoformat())
+    sql("DROP TABLE shop.orders")
+    with logged_in() as airflow:
+        assert airflow.trigger("orders", until=then.isoformat()).finished().state == "success"
     backup = production.make("backup").split()[-1].rstrip(".")
     saved = sql(ORDERS), sql(WATERMARK)
     with superuser("postgres") as session:
