@@ -57,9 +57,8 @@ def _compare(
         with rig.site() as site:
             for load, pages in loads.items():
                 rig.api.pages, copy = pages, pages.file.with_suffix(".copy")
-                timings[load, tool].append(
-                    site.time([*_COMMANDS[tool], *([copy] if tool == "floor" else [])])
-                )
+                arguments = {"dlt": [str(pages.total)], "floor": [str(copy)]}.get(tool, [])
+                timings[load, tool].append(site.time([*_COMMANDS[tool], *arguments]))
                 if digests.setdefault(load, digest := _digest(site, tool)) != digest:
                     raise SystemExit(
                         f"After the {load}, the table of {tool} differs from that of {tools[0]}."

@@ -2,17 +2,18 @@
 
 import json
 import os
+import sys
 
 SETTINGS = {
-    "NORMALIZE__WORKERS": "2",
     "DATA_WRITER__BUFFER_MAX_ITEMS": "50000",
     "DATA_WRITER__FILE_MAX_ITEMS": "100000",  # each normalize worker takes whole files
     "DATA_WRITER__DISABLE_COMPRESSION": "true",
 }
 
 
-def main() -> None:
-    os.environ.update(SETTINGS)
+def main(records: str) -> None:
+    # A second worker pays for its start only on a large load.
+    os.environ.update(SETTINGS, NORMALIZE__WORKERS="2" if int(records) > 100_000 else "1")
     import dlt
     from dlt.sources.rest_api import rest_api_source
 
@@ -43,4 +44,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])
