@@ -16,7 +16,7 @@ from tidegate.cli.deliveries import FileExtract, each_file
 from tidegate.cli.stores import open_warehouse
 from tidegate.errors import BadData, Temporary, TidegateError
 from tidegate.spec.options import Options
-from tidegate.spec.project import check_name, read_definition
+from tidegate.spec.project import Definition, check_name, read_definition
 from tidegate.stores import runs
 from tidegate.stores.batch import Batch, check_batch_id
 from tidegate.stores.connections import read_connection
@@ -35,7 +35,10 @@ log = logging.getLogger(__name__)
 
 
 def extract(name: str, options: Options, slice_number: int | None = None) -> Steps:
-    definition = read_definition(Path.cwd(), name)
+    return _extract(read_definition(Path.cwd(), name), options, slice_number)
+
+
+def _extract(definition: Definition, options: Options, slice_number: int | None = None) -> Steps:
     options.window(pipeline := definition.pipeline())
     if pipeline.files:
         return {"extract": FileExtract(definition, everything=options.full_refresh)}
@@ -83,11 +86,12 @@ def load(*, again: bool = False) -> Steps:
 
 
 def run(name: str, options: Options) -> Steps:
-    steps = extract(name, options) | transform() | validate() | load()
+    definition = read_definition(Path.cwd(), name)
+    steps = _extract(definition, options) | transform() | validate() | load()
     if not isinstance(steps["extract"], FileExtract):
         from tidegate.cli.overlap import overlapped
 
-        steps["extract"], steps["transform"] = overlapped(read_definition(Path.cwd(), name), options)
+        steps["extract"], steps["transform"] = overlapped(definition, options)
     return steps
 
 
