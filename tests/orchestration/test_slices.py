@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from tests.extract.test_slices import INCREMENTAL, day
 from tests.fake_api import Reply
+from tests.manual import ROOT
 from tests.orchestration.runs import parse
 
 WINDOW = {"since": day(0), "until": day(6)}
@@ -27,6 +30,12 @@ def test_a_wide_window_is_mapped_under_the_pool_and_published_once(dag, project,
     assert project.sql("SELECT status, loaded FROM tidegate.runs") == [("loaded", 6)]
     mapped = dag.get_task("slice.extract")
     assert (mapped.pool, mapped.max_active_tis_per_dagrun) == (dag.get_task("extract").pool, 4)
+
+
+def test_the_chart_lets_each_task_that_reads_the_source_reach_it(dag):
+    policies = (ROOT / "helm/platform/templates/network.yaml").read_text()
+    [allowed] = re.findall(r"key: task_id, operator: In, values: \[(.*)\]", policies)
+    assert set(allowed.split(", ")) == {name for name in dag.task_ids if name.endswith("extract")}
 
 
 def test_a_narrow_window_is_read_by_extract_alone(dag, project):

@@ -76,10 +76,10 @@ metadata:
   name: extract
 spec:
   podSelector:
-    matchLabels:
-      {{- include "platform.labels" "task" | nindent 6 }}
+    matchLabels: {{- include "platform.labels" "task" | nindent 6 }}
+    matchExpressions:
       # KubernetesPodOperator sets this label.
-      task_id: extract
+      - {key: task_id, operator: In, values: [extract, slice.extract]}
   policyTypes: [Egress]
   {{- with concat .Values.egress.publicSources .Values.egress.privateSources }}
   egress: {{- toYaml . | nindent 4 }}
