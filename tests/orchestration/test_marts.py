@@ -114,6 +114,22 @@ def test_the_suite_stops_bad_rows_before_they_are_published_and_warns_of_doubtfu
     assert len(asset_events()) == 1
 
 
+def test_a_marts_readers_cannot_read_the_rows_that_its_suite_refused(mart, project):
+    project.sql(
+        "ALTER DEFAULT PRIVILEGES FOR ROLE builder IN SCHEMA marts"
+        " GRANT SELECT ON TABLES TO PUBLIC, pg_monitor"
+    )
+    run(mart(AMOUNTS))
+
+    assert run(mart(AMOUNTS, at_least(15))).state == "failed"
+
+    readable = "SELECT has_table_privilege('pg_monitor', 'marts.{}', 'SELECT')"
+    assert [project.sql(readable.format(name)) for name in ("sales", "_draft_sales")] == [
+        [(True,)],
+        [(False,)],
+    ]
+
+
 def test_a_run_never_publishes_the_rows_that_another_built(mart, project):
     dag = mart(AMOUNTS, at_least(0))
     first = trigger("sales")

@@ -14,6 +14,20 @@ DO $$ BEGIN
     END IF;
 END $$"""
 
+# Default privileges give each new table to its readers, who must not see rows that the suite may refuse.
+_HIDE = """
+DO $$
+DECLARE
+    reader text;
+BEGIN
+    FOR reader IN
+        SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+        FROM pg_class, aclexplode(relacl) WHERE oid = '{draft}'::regclass AND grantee <> relowner
+    LOOP
+        EXECUTE 'REVOKE ALL ON {draft} FROM ' || reader;
+    END LOOP;
+END $$"""
+
 # Rows are deleted and inserted, as in a pipeline's `replace`: readers are not blocked, one with an older
 # snapshot still sees the old rows, and the table keeps its views, grants and indexes.
 _PUBLISH = """
@@ -71,6 +85,7 @@ def build(mart: Mart, batch: str) -> list[str]:
     return [
         f"DROP TABLE IF EXISTS {mart.draft}",
         create_draft(mart),
+        _HIDE.format(draft=mart.draft),
         f"COMMENT ON TABLE {mart.draft} IS '{batch}'",
     ]
 
