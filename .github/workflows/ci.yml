@@ -20,12 +20,15 @@ jobs:
     timeout-minutes: 15
     permissions:
       contents: read
+      actions: read # to see that a promoted commit passed staging
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
           fetch-depth: 0
       - run: .github/production-version
+        env:
+          GH_TOKEN: ${{ github.token }}
       - uses: ./.github/actions/tools
       - run: make lint
 

@@ -16,9 +16,15 @@ class Repository:
         (root / FILE).parent.mkdir(parents=True)
         self.git("init", "--initial-branch=main")
         self.first = self.merge("none\n")
+        self.passed_staging("none")
+
+    def passed_staging(self, commit):
+        """Stands in for GitHub's list of runs."""
+        (self.root / "gh").write_text(f'#!/bin/sh\ncase "$*" in *--commit={commit}*) echo a-run; esac')
+        (self.root / "gh").chmod(0o755)
 
     def run(self, *command, **variables):
-        env = {"PATH": os.environ["PATH"], **variables}
+        env = {"PATH": f"{self.root}:{os.environ['PATH']}", **variables}
         return subprocess.run(command, cwd=self.root, env=env, capture_output=True, text=True)
 
     def git(self, *words):
@@ -71,3 +77,18 @@ def test_a_pull_request_that_names_anything_else_is_refused(repository, text):
     done = repository.version("pull_request")
     assert (done.returncode, done.stdout) == (1, "")
     assert "is not the whole hash of a commit on main" in done.stderr
+
+
+def test_a_pull_request_promotes_only_a_commit_that_passed_staging(repository):
+    repository.propose(repository.first)
+    refused = repository.version("pull_request")
+    repository.passed_staging(repository.first)
+
+    assert (refused.returncode, "has not passed staging" in refused.stderr) == (1, True)
+    assert repository.version("pull_request").stdout == f"commit={repository.first}\n"
+
+
+def test_a_rollback_needs_no_run_that_github_may_have_forgotten(repository):
+    repository.merge(repository.merge(repository.first))
+    repository.propose(repository.first)
+    assert repository.version("pull_request").stdout == f"commit={repository.first}\n"
