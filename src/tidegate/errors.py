@@ -1,5 +1,8 @@
 """The failures that Tidegate explains, each with the exit code that tells Airflow whether to retry."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
 
@@ -30,3 +33,13 @@ class BadConfig(TidegateError):
     """A file, an option or a connection is wrong, or credentials were refused."""
 
     exit_code = 78
+
+
+@contextmanager
+def exit_on_failure() -> Iterator[None]:
+    """End the program with the failure's message and exit code."""
+    try:
+        yield
+    except TidegateError as error:
+        sys.stderr.write(f"{error}\n")
+        sys.exit(error.exit_code)

@@ -1,6 +1,5 @@
 """`python -m tidegate.cluster`, run at the top of the checkout. Each command has a make target."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,9 +8,9 @@ import typer
 from tidegate.cluster import backups, deploys, environments, images, lifecycle, terraform
 from tidegate.cluster.access import Cluster, Ports
 from tidegate.cluster.programs import require
-from tidegate.cluster.smoke import run_pipeline
+from tidegate.cluster.smoke import smoke_test
 from tidegate.cluster.steps import console, step
-from tidegate.errors import BadConfig, TidegateError
+from tidegate.errors import BadConfig, exit_on_failure
 
 ToolName = Annotated[Literal["kind", "minikube"], typer.Argument()]
 # Make passes its own variables on in the environment, where no shell can take them for commands.
@@ -78,7 +77,7 @@ def drift(env: Env = "", registry: Registry = "", tag: Tag = "") -> None:
 @app.command()
 def smoke(env: Env = "") -> None:
     """Run one pipeline."""
-    console.print(run_pipeline(_cluster(env, "helm")))
+    console.print(smoke_test(_cluster(env, "helm")))
 
 
 @app.command()
@@ -107,8 +106,5 @@ def _checkout() -> Path:
 
 
 if __name__ == "__main__":
-    try:
+    with exit_on_failure():
         app()
-    except TidegateError as error:
-        typer.echo(error, err=True)
-        sys.exit(error.exit_code)
