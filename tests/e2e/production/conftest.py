@@ -1,6 +1,5 @@
 """Production, in the local cluster. Here `sql` and `shop` lead to the outside stores."""
 
-import json
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -72,19 +71,9 @@ def production(cluster, tag, keys, ports, superuser, root, shop, tmp_path_factor
     if STATE_BUCKET not in str(root.list_buckets()):
         root.create_bucket(Bucket=STATE_BUCKET)
     copy = fork(cluster, tmp_path_factory.mktemp("fork") / "data", keys, ports["tunnel"], ports["minio"])
-    if deployed := _deployed_tag(cluster):
-        copy.promote(deployed)
-    else:
-        copy.promote(tag)
-        copy.make("deploy", f"REGISTRY={REGISTRY}")
+    copy.promote(tag)
+    copy.make("deploy", f"REGISTRY={REGISTRY}")
     return copy
-
-
-def _deployed_tag(cluster):
-    scope = f"--namespace={NAMESPACE}"
-    if cluster.helm("list", scope, "--deployed", "--short").strip():
-        return json.loads(cluster.helm("get", "values", "platform", scope, "--output=json"))["images"]["tag"]
-    return None
 
 
 @pytest.fixture(scope="package")

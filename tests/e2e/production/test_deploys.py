@@ -1,6 +1,7 @@
 """One story, in order: each test starts from the production that the one before it left."""
 
 import json
+import re
 import secrets
 from datetime import UTC, datetime, timedelta
 
@@ -49,6 +50,15 @@ def sent_by(shop):
     return sorted((order["id"], order["status"], order["amount"]) for order in shop.records("/v1/orders"))
 
 
+def wait_for_quiet(airflow):
+    """No run of orders is under way, and the hourly one is not about to start."""
+
+    def is_quiet():
+        return 0 < datetime.now(UTC).minute < 55 and not airflow.runs("orders", state=["queued", "running"])
+
+    wait_for("a quiet moment", is_quiet, 900)
+
+
 def history(cluster):
     return json.loads(cluster.helm("history", "platform", SCOPE, "--output=json"))
 
@@ -65,7 +75,7 @@ def running(cluster):
 
 
 def test_a_deploy_against_outside_stores_runs_a_pipeline(cluster, production, shop, sql, root):
-    assert "success" in production.make("smoke")
+    assert re.search("It loaded|The last load was", production.make("smoke"))
 
     assert sql(ORDERS) == sent_by(shop) != []
     assert [ready for _, (_, ready) in sorted(running(cluster).items())] == [2, 1, 2, 1]
@@ -82,7 +92,7 @@ def test_an_upgrade_and_new_passwords_during_a_load_lose_and_double_nothing(
     version, old = build(), cluster.secret(NAMESPACE, "postgres-analyst")["PGPASSWORD"]
     with superuser("warehouse") as holder:
         with logged_in() as airflow:
-            wait_for("a quiet moment", lambda: not airflow.runs("orders", state=["queued", "running"]))
+            wait_for_quiet(airflow)
             holder.execute(f"{HOLD}; DELETE FROM shop.orders WHERE id % 2 = 0; SELECT pg_advisory_lock(7)")
             run_id = airflow.trigger("orders", full_refresh=True).id
         wait_for("the load", lambda: sql("SELECT 1 FROM pg_locks WHERE objid = 7 AND NOT granted"))
@@ -127,8 +137,9 @@ def test_a_warehouse_that_was_dropped_is_restored_and_carries_on_from_its_waterm
 ):
     # The shop changes only hourly, so the backup is of a table that was loaded up to ten days ago.
     then = (datetime.now(UTC) - timedelta(days=10)).replace(microsecond=0)
-    sql("DROP TABLE shop.orders")
     with logged_in() as airflow:
+        wait_for_quiet(airflow)
+        sql("DROP TABLE shop.orders")
         assert airflow.trigger("orders", until=then.isoformat()).finished().state == "success"
     backup = production.make("backup").split()[-1].rstrip(".")
     saved = sql(ORDERS), sql(WATERMARK)
@@ -161,9 +172,12 @@ def test_a_second_deploy_changes_nothing(cluster, production):
 
 
 def test_a_second_plan_is_empty_and_a_change_by_hand_is_drift(cluster, production):
-    cluster.kubectl("scale", SCOPE, "deployment/airflow-api-server", "--replicas=1")
-
-    said = production.make("drift", succeeds=False)
+    scale = ("scale", SCOPE, "deployment/airflow-api-server")
+    cluster.kubectl(*scale, "--replicas=1")
+    try:
+        said = production.make("drift", succeeds=False)
+    finally:
+        cluster.kubectl(*scale, "--replicas=2")
 
     assert "Terraform" not in said
     assert "-  replicas: 1\n+  replicas: 2" in said
@@ -172,8 +186,11 @@ def test_a_second_plan_is_empty_and_a_change_by_hand_is_drift(cluster, productio
 def test_a_plan_shows_a_new_secret_as_a_change_and_shows_no_secret(cluster, production, keys):
     passwords = json.loads(production.variables["TF_VAR_passwords"]) | {"shop_api": secrets.token_hex(16)}
     production.variables["TF_VAR_passwords"] = json.dumps(passwords)
+    production.variables["TF_VAR_password_versions"] = '{"analyst": 0}'
+    analysts = cluster.secret(NAMESPACE, "postgres-analyst")["PGPASSWORD"]
 
     said = production.make("plan")
 
     assert 'connection["shop_api"] will be updated' in said
-    assert [secret for secret in (*passwords.values(), *keys.values()) if secret in said] == []
+    assert 'plain["analyst"] will be updated' in said
+    assert [secret for secret in (*passwords.values(), *keys.values(), analysts) if secret in said] == []
