@@ -122,8 +122,8 @@ def test_only_the_pods_that_send_alerts_hold_the_channels_and_reach_them(charts,
 
     assert holders("conn-slack") == holders("conn-smtp-default") == set(allowed["values"]) == senders
     assert holders("conn-lake") == senders | {"api-server", "scheduler", "platform-test"}
-    assert holders("conn-warehouse") == holders("conn-lake") | {"setup"}
-    assert holders("conn-warehouse-loader") == set()
+    assert holders('conn-warehouse"') == holders("conn-lake")
+    assert holders("conn-warehouse-loader") == {"setup", "restore"}
     assert holders("conn-backups") == {"backup", "restore"}
     assert holders("postgres-restore") == {"restore"}
     assert holders("conn-housekeeping") == holders("conn-airflow-db") == {"scheduler"}

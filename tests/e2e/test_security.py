@@ -74,6 +74,19 @@ def test_every_role_but_the_loaders_reads_a_new_table_and_cannot_write_it(log_in
                 session.execute(statement.format(published))
 
 
+def test_a_worker_writes_the_audit_tables_but_can_make_nothing_run_as_the_loader(log_in):
+    with log_in("worker") as worker:
+        worker.execute("DELETE FROM tidegate.runs WHERE false")
+        for statement in (
+            "CREATE TRIGGER t BEFORE UPDATE ON tidegate.runs"
+            " EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+            "ALTER TABLE tidegate.watermarks ADD CHECK (true)",
+            "CREATE TABLE tidegate.mine ()",
+        ):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                worker.execute(statement)
+
+
 def test_an_analyst_reads_a_new_mart_but_cannot_write_it_or_read_rejected_records(log_in):
     mart = f"marts.new_{secrets.token_hex(4)}"
     with log_in("worker") as worker, log_in("analyst") as analyst:

@@ -65,3 +65,10 @@ restartPolicy: Never
 - secretRef: {name: airflow-conn-{{ replace "_" "-" . }}}
 {{- end }}
 {{- end }}
+
+{{/* An entry of env: the connection `warehouse`, as the role that owns it. */}}
+{{- define "platform.asLoader" -}}
+- name: AIRFLOW_CONN_WAREHOUSE
+  valueFrom:
+    secretKeyRef: {name: airflow-conn-warehouse-loader, key: AIRFLOW_CONN_WAREHOUSE_LOADER}
+{{- end }}

@@ -21,9 +21,14 @@ spec:
               {{- include "platform.container" (list $ "etl" .Values.backup.resources) | nindent 14 }}
               command: [python, -m, tidegate.jobs, download, /tmp/dump]
               envFrom: {{- include "platform.connections" (list "backups") | nindent 16 }}
-          containers:
             - name: restore
               {{- include "platform.container" (list $ "postgres" .Values.backup.resources) | nindent 14 }}
               command: [bash, -c, {{ .Files.Get "scripts/restore.sh" | toJson }}, restore, /tmp/dump]
               envFrom:
                 - secretRef: {name: postgres-restore}
+          containers:
+            # The backup may be older than this release's migrations.
+            - name: migrate
+              {{- include "platform.container" (list $ "etl" .Values.backup.resources) | nindent 14 }}
+              command: [sh, -c, '[ "$DATABASE" != warehouse ] || python -m tidegate.jobs migrate']
+              env: {{- include "platform.asLoader" . | nindent 16 }}

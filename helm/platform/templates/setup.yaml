@@ -29,11 +29,10 @@ spec:
           command: [python, -m, tidegate.orchestration.pools]
           envFrom:
             - secretRef: {name: airflow-keys}
-        # Here, so that the audit tables belong to the role that every pod has, and not to a load's.
         - name: warehouse
-          {{- include "platform.setupStep" . | nindent 10 }}
+          {{- include "platform.container" (list $ "etl" .Values.setup.resources) | nindent 10 }}
           command: [python, -m, tidegate.jobs, migrate]
-          envFrom: {{- include "platform.connections" (list "warehouse") | nindent 12 }}
+          env: {{- include "platform.asLoader" . | nindent 12 }}
         # Leaves an existing user alone.
         - name: admin
           {{- include "platform.setupStep" . | nindent 10 }}

@@ -22,7 +22,9 @@ def _run(cluster: Cluster, name: str, **variables: str) -> str:
     spec = cluster.get("cronjob", name, cluster.scope)["spec"]["jobTemplate"]["spec"]
     pod = spec["template"]["spec"]
     for container in pod["initContainers"] + pod["containers"]:
-        container["env"] = [{"name": key, "value": value} for key, value in variables.items()]
+        container.setdefault("env", []).extend(
+            {"name": key, "value": text} for key, text in variables.items()
+        )
     return run_job(cluster, name, spec)
 
 

@@ -1,13 +1,12 @@
 """`python -m tidegate.jobs`, as the chart's jobs call it."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tidegate.errors import TidegateError
-from tidegate.jobs import dumps, readiness
+from tidegate.errors import exit_on_failure
+from tidegate.jobs import dumps, ownership, readiness
 from tidegate.stores.connections import read_connection
 from tidegate.stores.lake import Lake
 from tidegate.stores.warehouse import Warehouse
@@ -17,9 +16,10 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 @app.command()
 def migrate() -> None:
-    """Bring the `tidegate` schema up to date, as opening a session does."""
-    with Warehouse(read_connection("warehouse")).session():
-        typer.echo("The warehouse is up to date.")
+    """Bring the `tidegate` schema up to date, as opening a session does. Run it as the role `loader`."""
+    with Warehouse(read_connection("warehouse")).session() as session:
+        ownership.leave_worker_the_rows(session)
+    typer.echo("The warehouse is up to date.")
 
 
 @app.command()
@@ -48,8 +48,5 @@ def download(
 
 
 if __name__ == "__main__":
-    try:
+    with exit_on_failure():
         app()
-    except TidegateError as error:
-        typer.echo(error, err=True)
-        sys.exit(error.exit_code)

@@ -47,16 +47,18 @@ resource "postgresql_grant" "entry" {
 }
 
 resource "postgresql_schema" "workers" {
-  for_each = toset(["tidegate", "marts"])
+  for_each = { tidegate = "loader", marts = "worker" }
 
   database = local.warehouse
   name     = each.key
-  owner    = local.role["worker"]
+  owner    = local.role[each.value]
 
   depends_on = [postgresql_grant.entry]
 
   lifecycle {
     prevent_destroy = true
+    # Where `worker` owns tidegate, the chart's set-up job hands it over together with the grants that running pods need.
+    ignore_changes = [owner]
   }
 }
 

@@ -1,9 +1,9 @@
 locals {
   roles = toset([
     "airflow", # owns Airflow's database
-    "loader",  # owns the warehouse and its published tables
-    "worker",  # reads them, and owns the schemas tidegate and marts
-    "analyst", # reads them and the marts
+    "loader",  # owns the warehouse, with its published tables and the schema tidegate
+    "worker",  # reads those, writes rows in tidegate, and owns the marts
+    "analyst", # reads the published tables and the marts
     "backup",  # reads both databases
     "restore", # makes a database anew, with its owners
   ])
