@@ -270,3 +270,20 @@ def echoes_its_own_name(query, records, link):
 def ends_with_the_cursor_0(query, records, link):
     found = [one for one in records if one["id"] > number(query, "cursor", 0)][: number(query, "count", 30)]
     return {"users": found, "next_cursor": found[-1]["id"] if found[-1] != records[-1] else 0}
+
+
+@shape("page")
+def ends_with_404(query, records, link):
+    return paged(records, number(query, "page", 1), 20) or Reply({"message": "no such page"}, 404)
+
+
+@shape("PageNumber", "PageSize")
+def in_capitals(query, records, link):
+    return paged(records, number(query, "PageNumber", 1), number(query, "PageSize", 12))
+
+
+@shape("lastKey")
+def cursor_by_another_name(query, records, link):
+    found = records[(start := untoken(query.get("lastKey"))) :][:24]
+    more = {"lastKey": token(start + 24)} if start + 24 < len(records) else {}
+    return {"Items": found, "Count": len(found), "Status": "OK"} | more

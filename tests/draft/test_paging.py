@@ -14,11 +14,8 @@ def read_all(folder):
 
 CASES = [(name, *case) for name in SHAPES for case in [(253, False), (300, True), (8, False)]]
 # Nothing in a single page of these shows how they page.
-CASES = [
-    one
-    for one in CASES
-    if one[1] > 8 or one[0] not in ("google", "cursor_in_a_header", "refuses_past_the_end")
-]
+SILENT = ("google", "cursor_in_a_header", "refuses_past_the_end", "cursor_by_another_name")
+CASES = [one for one in CASES if one[1] > 8 or one[0] not in SILENT]
 
 
 @pytest.mark.parametrize(("name", "count", "is_strict"), CASES)
@@ -39,6 +36,8 @@ def test_a_draft_reads_every_record_also_after_the_list_has_grown(folder, api, n
         ({"next": "https://elsewhere.invalid/2"}, "points to another host"),
         ({"links": [{"rel": "next", "href": "?from_here=2"}]}, "is next"),
         ({"paging": {"total_pages": 3}}, "'paging.total_pages' is 3"),
+        ({"LastEvaluatedKey": {"id": 30}}, "it has 'LastEvaluatedKey.id'"),
+        ({"exceededTransferLimit": True}, "it has 'exceededTransferLimit'"),
     ],
 )
 def test_more_records_that_cannot_be_reached_are_never_left_out_in_silence(folder, api, envelope, sign):
@@ -126,3 +125,38 @@ def test_an_order_that_changes_is_refused_by_name(folder, api):
 def test_a_round_number_of_records_with_no_paging_is_doubted_aloud(folder, api):
     api.serve(numbered(50))
     assert "50 records may be just one page" in folder.tidegate("new", "items", "--url", api.url).log
+
+
+def test_a_list_that_ends_with_404_may_grow_to_fill_its_last_page(folder, api):
+    serve(api, "ends_with_404", made(45))
+    folder.tidegate("new", "items", "--url", api.url)
+    serve(api, "ends_with_404", made(60))
+    assert len(read_all(folder)) == 60
+
+
+@pytest.mark.parametrize("header", ["X-Total-Records", "X-Pagination-Page-Count"])
+def test_an_unusual_parameter_can_be_named_once_a_header_shows_more(folder, api, header):
+    api.serve(lambda call: Reply(paged(numbered(50), int(call.query.get("leaf", 1)), 12), 200, {header: 50}))
+    assert "--page-param" in folder.tidegate("new", "items", "--url", api.url, code=65).log
+    folder.tidegate("new", "items", "--url", api.url, "--page-param", "leaf")
+    assert read_all(folder) == list(range(1, 51))
+
+
+def test_a_paging_parameter_in_the_url_is_tried(folder, api):
+    api.serve(lambda call: paged(numbered(50), int(call.query["resultPage"]), 12))
+    assert "all 50 records" in folder.tidegate("new", "items", "--url", f"{api.url}?resultPage=1").stdout
+
+
+def test_a_filter_is_not_counted_through_as_if_it_were_pages(folder, api):
+    @api.serve
+    def answer(call):
+        post = int(call.query["postId"])
+        return {"postId": post, "comments": paged(numbered(60), post, 6)}
+
+    folder.tidegate("new", "items", "--url", f"{api.url}?postId=1")
+    assert read_all(folder) == list(range(1, 7))
+
+
+def test_a_count_that_may_be_the_pages_own_is_not_trusted_to_show_more(folder, api):
+    api.serve({"count": 50, "data": numbered(50)})
+    assert "may be just one page" in folder.tidegate("new", "items", "--url", api.url).log

@@ -41,10 +41,14 @@ def new(
     ] = None,
     records: Annotated[str | None, Option(metavar="PATH", help="Where the list lies in the JSON.")] = None,
     table: Annotated[str | None, Option(metavar="SCHEMA.TABLE", help="Left out: public.NAME.")] = None,
+    page_param: Annotated[
+        str | None,
+        Option(metavar="NAME", help="What carries the page, offset or cursor, if it is not found."),
+    ] = None,
     one_page: Annotated[bool, Option("--one-page", help="Do not look for paging.")] = False,
 ) -> None:
     """Sample an API or a file, and write a pipeline and a starter suite for it."""
-    if (url is None) == (file is None) or (file and (connection or auth or header or one_page)):
+    if (url is None) == (file is None) or (file and (connection or auth or header or page_param or one_page)):
         raise BadConfig(
             "Give either --url, with the options for an API, or --file. See `tidegate new --help`."
         )
@@ -60,7 +64,7 @@ def new(
         steps = [f"preview {name} --file {path}", f"drop {name} {path}", f"run {name}"]
     else:
         start, auths = source_for(url or "", connection, header or []), ways_to_sign(connection, auth)
-        sample = sample_api(name, start, auths, records, one_page=one_page)
+        sample = sample_api(name, start, auths, records, page_param=page_param, one_page=one_page)
         steps = [f"preview {name}", f"run {name}"]
     written = write_draft(Path.cwd(), name, sample, table)
     console.say(f"Read {sample}, and found {len(sample.fields)} columns for {table}.")

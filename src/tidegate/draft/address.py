@@ -4,6 +4,7 @@ import re
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from tidegate.draft.names import snake
 from tidegate.errors import BadConfig
 from tidegate.extract.addresses import base_url
 from tidegate.stores.connections import read_connection
@@ -11,6 +12,12 @@ from tidegate.stores.connections import read_connection
 _SECRET_NAME = re.compile(
     r"(?i)(x.)?(h?api.?(key|token)|(access|auth|private).?(key|token)|token|(client.?)?secret|password|appid)"
 )
+_NAMED_AS_A_SECRET = {
+    "query": r"^key$|(^|_)(api|app|access|auth|consumer|subscription)_?(key|token)$|secret$|^sig(nature)?$",
+    "header": r"(key|token|secret|password|cookie|auth)$",
+}
+"""Only for a long value, since such a name may also be that of a filter or an id."""
+_SHORTEST_SECRET = 16
 _AUTH_KEYS = {"bearer": None, "basic": None, "header": "name", "query": "name", "oauth2": "token_url"}
 
 
@@ -24,7 +31,8 @@ def source_for(url: str, connection: str | None, headers: list[str]) -> dict[str
         raise BadConfig(f"--url is not a URL: {error}.") from None
     for place, given in (("query", query), ("header", named)):
         for name, value in given.items():
-            if _SECRET_NAME.fullmatch(name) or (name.lower() == "key" and len(value) >= 16):
+            is_likely = len(value) >= _SHORTEST_SECRET and re.search(_NAMED_AS_A_SECRET[place], snake(name))
+            if is_likely or _SECRET_NAME.fullmatch(name):
                 raise BadConfig(
                     f"'{name}' looks like a secret, which would be written into the file. Make it the"
                     f" password of a connection, and give --connection ID --auth {place}:{name}."

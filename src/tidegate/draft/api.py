@@ -29,13 +29,19 @@ Auth = dict[str, str] | None
 
 
 def sample_api(
-    name: str, start: dict[str, Any], auths: list[Auth], records: str | None, *, one_page: bool
+    name: str,
+    start: dict[str, Any],
+    auths: list[Auth],
+    records: str | None,
+    *,
+    page_param: str | None,
+    one_page: bool,
 ) -> Sample:
     auth, content = _sign_in(start, auths)
     things = [name, urlsplit(start.get("url") or start["path"]).path.rstrip("/").split("/")[-1].split(".")[0]]
     source = start | {"auth": auth} | _layout(content, records, things)
     with _opened(settled(source)) as (api, model):
-        probe = Probe(api, settled(source))
+        probe = Probe(api, settled(source), page_param)
         if not probe.first.count:
             raise BadData(
                 f"{probe.first.request} sent no records to learn from. Ask for a list that has some."

@@ -21,7 +21,8 @@ _MORE = r"(^|_)(has_more|has_next|more)(_(pages?|items|results|records|data|avai
 _THINGS = "count|items|results|records|size|elements|entries|hits|rows|objects"
 _TOTAL = rf"(^|_)(total(_({_THINGS}))*|count|num_found|number_matched|nb_hits|total_value)$"
 _PAGES = r"(^|_)(total_pages|last_page|page_count|num_pages|nb_pages|pages(_total|_count)?)$"
-_TOTAL_HEADERS = ("X-Total-Count", "X-Total", "Total-Count", "X-WP-Total", "X-Pagination-Total-Count")
+_CUT_SHORT = r"(^|_)(truncated|exceeded_transfer_limit|last_evaluated\w*)$"
+_QUOTA = r"(^|_)(rate|limit|ratelimit|quota|credits?|requests?|usage)(_|$)"
 
 
 class Envelope:
@@ -31,6 +32,10 @@ class Envelope:
 
     def named(self, pattern: str) -> dict[JsonPath, Any]:
         return {path: value for path, value in self.values.items() if re.search(pattern, snake(*path))}
+
+    def headers(self, pattern: str) -> dict[str, str]:
+        found = self.page.response.headers.items()
+        return {name: value for name, value in found if re.search(pattern, snake(name))}
 
     def carrying(self, value: object) -> list[str]:
         """The fields, and the parameters in links, that hold a value. An API often echoes its own names."""
@@ -63,13 +68,16 @@ class Envelope:
         for path, value in self.onward.items():
             if value and type(value) in (str, int) and not _is_link(value):
                 yield {"next_path": str(path)}, str(path[-1]), value
-        for name, value in self.page.response.headers.items():
-            if (
-                value
-                and re.search(f"{_NEXT}|{_CURSOR}", snake(name))
-                and not re.search(_BACKWARDS, snake(name))
-            ):
+        for name, value in self.headers(f"{_NEXT}|{_CURSOR}").items():
+            if value and name not in self.headers(_BACKWARDS):
                 yield {"next_header": name}, snake(name).removeprefix("x_"), value
+
+    @property
+    def tokens(self) -> dict[JsonPath, str]:
+        """Values that could be cursors, though their names do not say so."""
+        known = self.onward | self.named(_BACKWARDS)
+        words = {path: one for path, one in self.values.items() if type(one) is str and path not in known}
+        return {path: one for path, one in words.items() if re.fullmatch(r"\S+", one) and not _is_link(one)}
 
     @property
     def flag(self) -> tuple[JsonPath, bool] | None:
@@ -83,7 +91,9 @@ class Envelope:
         found = {
             ("total_path", str(path)): one for path, one in self.named(_TOTAL).items() if path not in pages
         }
-        found |= {("total_header", name): self.page.header(name) for name in _TOTAL_HEADERS}
+        unfit = self.headers(f"{_PAGES}|{_QUOTA}")
+        headers = self.headers(rf"(^|_)total(_({_THINGS}))*$")
+        found |= {("total_header", name): one for name, one in headers.items() if name not in unfit}
         return {place: count for place, value in found.items() if (count := _count(value)) is not None}
 
     @property
@@ -95,6 +105,8 @@ class Envelope:
             yield "its Link header names a next page"
         yield from (f"'{where}' is {n:,}" for (_, where), n in self.totals.items() if n > self.page.count)
         yield from (f"'{path}' is {n}" for path, n in self.page_counts.items() if n > 1)
+        yield from (f"{name} is {n}" for name, n in self.headers(_PAGES).items() if (_count(n) or 0) > 1)
+        yield from (f"it has '{path}'" for path, one in self.named(_CUT_SHORT).items() if one)
         if not self.flag:
             yield from (f"it has '{path}'" for path in self.links)
             yield from (f"it has '{name}'" for _, name, _ in self.cursors)

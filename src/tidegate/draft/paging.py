@@ -9,13 +9,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import dropwhile
-from urllib.parse import parse_qsl, urlsplit
 
 from tidegate.draft.candidates import SIZES, candidates
 from tidegate.draft.envelope import Envelope
 from tidegate.draft.guess import Guess
+from tidegate.draft.names import snake
 from tidegate.draft.probe import Params, Probe
-from tidegate.errors import BadData, Temporary, TidegateError
+from tidegate.errors import BadConfig, BadData, Temporary, TidegateError
 from tidegate.extract.api import Page
 from tidegate.spec.paths import JsonPath
 
@@ -53,7 +53,7 @@ def find_paging(probe: Probe, records: JsonPath) -> Paged:
         raise Temporary(f"{probe.outage} So the paging is not known. Try again, or add --one-page.")
     if sign:
         raise _unreached(probe, sign, next(filter(None, failures), None))
-    return Paged(_tripwire(whole), [probe.first], is_whole=True)
+    return Paged(_tripwire(probe, whole), [probe.first], is_whole=True)
 
 
 def _unreached(probe: Probe, sign: str, failure: TidegateError | None) -> BadData:
@@ -63,8 +63,8 @@ def _unreached(probe: Probe, sign: str, failure: TidegateError | None) -> BadDat
         cause = f" The nearest try: {str(failure).rstrip('.')}." if failure else ""
     return BadData(
         f"The API has more than the {probe.first.count:,} records of its first page ({sign}), and no way of"
-        f" paging that was tried reads them all.{cause} Nothing was written. With --one-page the rest is"
-        " drafted, and `pagination` is left to you."
+        f" paging that was tried reads them all.{cause} Nothing was written. Name the API's parameter"
+        " with --page-param. With --one-page the rest is drafted, and `pagination` is left to you."
     )
 
 
@@ -85,15 +85,11 @@ def _params(size: Params) -> Params:
 
 def _small_pages(probe: Probe) -> tuple[Params, Page] | None:
     size = min(max(2, probe.first.count // 3), probe.first.count - 1, 10)
-    typed = [name for name in _query(probe) if name in SIZES]
+    typed = [name for name in probe.query if name in SIZES]
     for name in probe.heeded([*typed, *SIZES], size) if size else ():
         if (page := probe.ask({name: size})) and page.count == size:
             return {"size": size, "size_param": name}, page
     return None
-
-
-def _query(probe: Probe) -> dict[str, str]:
-    return dict(parse_qsl(urlsplit(probe.first.request.url).query))
 
 
 def _guards(whole: Envelope, envelope: Envelope, seen: int = 0) -> Params:
@@ -152,7 +148,7 @@ def _sizes(probe: Probe, paging: Params) -> Iterator[Params]:
     if "size" not in paging:
         yield paging
         return
-    typed, usual = _query(probe).get(paging["size_param"], ""), min(probe.first.count, _LARGEST_SIZE)
+    typed, usual = probe.query.get(paging["size_param"], ""), min(probe.first.count, _LARGEST_SIZE)
     first = int(typed) if re.fullmatch("[1-9][0-9]{0,8}", typed) else max(usual, _USUAL_SIZE)
     for size in dict.fromkeys([first, min(first, _USUAL_SIZE), min(first, _USUAL_SIZE // 2), usual]):
         yield paging | {"size": size}
@@ -167,15 +163,20 @@ def _sign_of_more(probe: Probe, whole: Envelope, size: Params) -> str | None:
     return next(whole.signs_of_more(), "other requests brought other records" if others else None)
 
 
-def _tripwire(whole: Envelope) -> Guess:
+def _tripwire(probe: Probe, whole: Envelope) -> Guess:
     """For a list with no paging: whatever would tell a run that there is more."""
+    if probe.named:
+        raise BadConfig(f"The API was not seen to page by '{probe.named[0]}'. Check --page-param.")
     wires, count = _guards(whole, whole), whole.page.count
     for path, value in whole.onward.items():
         if not value and type(path[-1]) is str:
             is_link = re.search("(?i)(next|link|url|uri|href)$", path[-1])
             wires.setdefault("next_path" if is_link else "has_more_path", str(path))
-    if wires:
-        return Guess({"type": "link"} | wires, "One page today. With this, a run notices if there are more.")
+    pagination = {"type": "link"} | wires if wires else None
+    # A plain `count` may be that of the page, which would never show more.
+    if any(snake(where).split("_")[-1] != "count" or "total" in snake(where) for where in wires.values()):
+        return Guess(pagination, "One page today. With this, a run notices if there are more.")
     if count in _USUAL_SIZES:
         log.warning("No paging was found, and %s records may be just one page. See the API's docs.", count)
-    return Guess(None, f"Nothing showed more than the first {count:,} records. If the API pages, add it.")
+    why = f"Nothing showed more than the first {count:,} records. If the API pages, draft with --page-param."
+    return Guess(pagination, why)

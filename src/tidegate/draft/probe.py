@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 from tidegate.draft.columns import find_columns
 from tidegate.draft.keys import find_key
@@ -21,8 +22,10 @@ Params = dict[str, Any]
 
 
 class Probe:
-    def __init__(self, api: Api, source: dict[str, Any]) -> None:
+    def __init__(self, api: Api, source: dict[str, Any], page_param: str | None = None) -> None:
         self.source = source
+        self.named = [page_param] if page_param else []
+        """The paging parameter, where the user has named it."""
         self._listing = Listing(api, HttpSource.model_validate(source))
         self.first = self._listing.fetch(None)
         """The answer to the request as it was typed. Each guess is held against it."""
@@ -40,6 +43,11 @@ class Probe:
         self.outage: Temporary | None = None
         """A failure that left a guess untried."""
 
+    @property
+    def query(self) -> dict[str, str]:
+        """The parameters that were typed."""
+        return dict(parse_qsl(urlsplit(self.first.request.url).query))
+
     def ids(self, pages: list[Page]) -> list[bytes]:
         return [one for page in pages for one in self._listing.identities(page.records)]
 
@@ -47,6 +55,17 @@ class Probe:
         """None where the API refuses."""
         pages = self.read(None, params, 1)
         return pages[0] if pages else None
+
+    def venture(self, params: Params) -> Page | None:
+        """For a request that may well upset the API, so that a failure is no outage."""
+        outage = self.outage
+        page = self.ask(params)
+        self.outage = outage
+        return page
+
+    @property
+    def met_404(self) -> bool:
+        return isinstance(self.failure, Refused) and self.failure.status == 404
 
     def read(self, paging: Params | None, params: Params, most: int = SAMPLE_PAGES) -> list[Page]:
         """The first pages, or none where the API refuses or the paging goes wrong."""
@@ -81,16 +100,11 @@ class Probe:
     def heeded(self, names: Iterable[str], value: Any, base: Params | None = None) -> Iterator[str]:
         """The parameters that change the answer. Most APIs ignore unknown ones, so all go at once first."""
         base, names = base or {}, list(dict.fromkeys(names))
-        before, outage = (
-            self.ids([page] if (page := self.ask(base) if base else self.first) else []),
-            self.outage,
-        )
-        together = self.ask(base | dict.fromkeys(names, value))
-        self.outage = outage
+        before = self.ids([page] if (page := self.ask(base) if base else self.first) else [])
+        together = self.venture(base | dict.fromkeys(names, value))
         for name in () if together and self.ids([together]) == before else names:
             page = self.ask(base | {name: value})
-            is_past_the_end = isinstance(self.failure, Refused) and self.failure.status == 404
-            if self.ids([page]) != before if page else is_past_the_end:
+            if self.ids([page]) != before if page else self.met_404:
                 yield name
 
     def _steady_fields(self, records: list[Any]) -> list[JsonPath]:

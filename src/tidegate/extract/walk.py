@@ -82,6 +82,8 @@ def walk(listing: Listing, progress: Progress, pool: Executor, ahead: int) -> It
                 fetches[encode(coming)] = pool.submit(listing.fetch, coming)
         fetch = fetches.pop(encode(position), None) or pool.submit(listing.fetch, position)
         page = _next_page(fetch, paginator, progress)
+        if page is None and paginator.ends_with_404:
+            listing.fetch(progress.position)  # raises if the whole list is gone, and not just at its end
         if page is None or loops.ends_at(page, position, is_past_total=progress.has_total):
             break
         progress = _advance(paginator, progress, position, page, _repeats(listing, progress, tail, page))
@@ -111,7 +113,8 @@ def _next_page(fetch: Future[Page], paginator: Paginator, progress: Progress) ->
         status = error.status if isinstance(error, Refused) else None
         if is_guess and progress.has_total and status in (None, *_PAST_THE_END):
             return None
-        if is_guess and progress.ended_short and not progress.promised_more and status == 404:
+        may_end = progress.ended_short or paginator.ends_with_404
+        if is_guess and may_end and not progress.promised_more and status == 404:
             return None
         was_promised = progress.promised_more or progress.total is not None or not paginator.counts
         if status == 404 and was_promised and progress.pages and paginator.can_shift(progress.next):

@@ -50,6 +50,8 @@ class Paginator(Model):
     """Read each page again after the next, to catch rows that slid between them."""
     max_pages: PositiveInt = 1_000_000
     """The most pages that one list may have."""
+    ends_with_404: bool = False
+    """The API answers 404 for a numbered page or an offset past the last, even after a full page."""
 
     def first(self) -> Position:
         return None
