@@ -1,5 +1,6 @@
 """What `pip install` gets. The other tests run the checkout, where no file can be missing."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,10 @@ import zipfile
 
 import pytest
 
+from tests.fake_api import numbered
 from tests.manual import ROOT
+
+UV = ROOT / ".tidegate/uv/bin/uv"
 
 
 def build(folder, target):
@@ -19,11 +23,12 @@ def build(folder, target):
 
 
 @pytest.fixture
-def clone(tmp_path):
-    shutil.copytree(ROOT / "src", tmp_path / "src", ignore=shutil.ignore_patterns("__pycache__", ".*"))
+def clone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clone")
+    shutil.copytree(ROOT / "src", folder / "src", ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
-        shutil.copy(ROOT / name, tmp_path)
-    return tmp_path
+        shutil.copy(ROOT / name, folder)
+    return folder
 
 
 def test_the_wheel_holds_every_module_template_and_data_file(clone):
@@ -41,3 +46,33 @@ def test_the_source_archive_leaves_out_the_secrets_in_a_checkout(clone):
         names = {name.partition("/")[2] for name in archive.getnames()}
     assert "src/tidegate/errors.py" in names
     assert "terraform/local/connections.auto.tfvars" not in names
+
+
+def test_installed_from_a_git_url_it_runs_a_pipeline_with_no_extra(clone, project, api, tmp_path_factory):
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for words in (["init"], ["add", "."], ["commit", "--no-verify", "--message", "Add all"]):
+        subprocess.run([*git, *words], cwd=clone, check=True)
+    site = tmp_path_factory.mktemp("site")
+    # The wheel is built and installed for real. Its dependencies are those of the tests.
+    install = [
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-cache",
+        "--python",
+        sys.executable,
+    ]
+    subprocess.run([UV, *install, "--target", site, f"tidegate @ git+{clone.as_uri()}"], check=True)
+    for extra in ("airflow", "moto", "flask", "rattler"):
+        (site / f"{extra}.py").write_text("raise ImportError('An extra is not installed.')")
+
+    def installed(*command):
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        return subprocess.check_output(command, cwd=project.root, env=environment, text=True)
+
+    assert installed(sys.executable, "-c", "import tidegate; print(tidegate.__file__)").startswith(str(site))
+    api.serve(numbered(3))
+    installed(site / "bin/tidegate", "new", "items", "--url", api.url, "--table", "shop.items")
+    installed(site / "bin/tidegate", "run", "items")
+    assert project.rows() == [1, 2, 3]

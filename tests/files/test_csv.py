@@ -12,7 +12,7 @@ from tests.files.reading import read
 from tidegate.errors import BadData
 from tidegate.files import cells, text
 from tidegate.files.header import Header
-from tidegate.files.reader import read_records
+from tidegate.files.reader import DroppedFile
 from tidegate.spec.files import FilesSource
 
 COLUMNS = {"branch": "text", "day": "date", "net_revenue": "numeric(12,2)", "note": "text"}
@@ -222,7 +222,7 @@ def test_an_optional_column_may_be_absent():
 def test_records_need_no_table():
     stream = io.BytesIO(("Sales, March\n\n" + GERMAN).encode("utf-16"))
 
-    first, _ = read_records(stream, "a.csv", FilesSource(pattern="*"))
+    first, _ = DroppedFile(stream, "a.csv", FilesSource(pattern="*")).records()
 
     assert first == {"Branch": "Köln", "Day": "04.03.2026", "Net Revenue": "1.234,50", "Note": "NA"}
 

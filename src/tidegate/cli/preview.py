@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from tidegate.cli.console import log, say, say_json
+from tidegate.cli.tables import plain_table, screen
 from tidegate.draft.preview import Preview, preview_api, preview_file
 from tidegate.errors import BadConfig
 from tidegate.pages.body import quote
@@ -60,17 +59,14 @@ def _as_json(preview: Preview, rows: list[dict[str, str | None]]) -> dict[str, A
 
 def _show_rows(preview: Preview, rows: list[dict[str, str | None]]) -> None:
     """A line for each column, so that a wide table fits a terminal."""
-    table = Table("Column", "Type", *(f"Row {at + 1}" for at in range(len(rows))), box=None, pad_edge=False)
+    table = plain_table("Column", "Type", *(f"Row {at + 1}" for at in range(len(rows))))
     for name, column in preview.pipeline.table.columns.items():
         cells = [
             Text("null", "dim") if (one := row[name]) is None else Text(quote(one.encode(), _CELL))
             for row in rows
         ]
         table.add_row(Text(name), Text(str(column.type), "dim"), *cells)
-    for part in table.columns:
-        part.overflow = "fold"
-    console = Console()
-    (console if console.is_terminal else Console(width=2_000)).print(table)
+    screen().print(table)
 
 
 def _verdict(preview: Preview) -> list[str]:

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from tidegate.cli.console import say, say_json
 from tidegate.cli.stores import open_warehouse
+from tidegate.cli.tables import plain_table, screen
 from tidegate.spec.project import read_pipeline
 from tidegate.stores import rejects
 
@@ -22,18 +21,14 @@ def show_rejects(name: str, batch: str | None, limit: int, *, as_json: bool) -> 
     if not total:
         say(f"{name} has no rejects.")
         return
-    console = Console()
-    table = Table("Batch", "Record", "Key", "Column", "Value", "Reason", box=None, pad_edge=False)
+    table = plain_table("Batch", "Record", "Key", "Column", "Value", "Reason")
     for row in rows:
         key = ", ".join((row["key"] or {}).values())
         cells = (row["batch"], str(row["position"]), key, row["column_name"], row["value"], row["reason"])
         table.add_row(
             *(Text(cell if cell.isprintable() else repr(cell)) for cell in (one or "" for one in cells))
         )
-    for column in table.columns:
-        column.overflow = "fold"
-    # In a pipe each reject stays on one line.
-    (console if console.is_terminal else Console(width=2_000)).print(table)
+    screen().print(table)
     say(
         f"{len(rows):,} of {total:,} shown; --json adds the raw records. To load them, mend the file and run:"
     )

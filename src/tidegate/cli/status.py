@@ -5,11 +5,11 @@ from pathlib import Path
 
 import typer
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from tidegate.cli.console import say_json
 from tidegate.cli.stores import use_dev_stack_if_unset
+from tidegate.cli.tables import plain_table, screen
 from tidegate.errors import BadConfig, Temporary
 from tidegate.spec.project import pipeline_names
 from tidegate.status import wording
@@ -32,9 +32,7 @@ def show_status(*, as_json: bool) -> None:
     if as_json:
         say_json(status)
     else:
-        console = Console()
-        # In a pipe each pipeline stays on one line.
-        _print(status, console if console.is_terminal else Console(width=2_000))
+        _print(status, screen())
     if status.notices:
         raise typer.Exit(Temporary.exit_code)
 
@@ -42,9 +40,7 @@ def show_status(*, as_json: bool) -> None:
 def _print(status: Overview, console: Console) -> None:
     # A narrow terminal gets two facts in each cell, one above the other.
     depth = 1 if console.width >= WIDE else 2
-    table = Table(box=None, pad_edge=False)
-    for heading in _stacked(HEADINGS, depth):
-        table.add_column(heading, overflow="fold")
+    table = plain_table(*_stacked(HEADINGS, depth))
     for one in status.pipelines:
         state = Text(wording.STATES[one.state], _COLOURS.get(one.state, "dim"))
         table.add_row(

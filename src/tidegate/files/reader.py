@@ -1,6 +1,5 @@
 """Reads one dropped file, with no store.
 
-`read_records(stream, name, source)` gives its records, and `DroppedFile` also says how it was read.
 For a pipeline's typed rows and rejects, pass a `DroppedFile` to `tidegate.transform.files.type_file`.
 """
 
@@ -25,16 +24,11 @@ _ENDINGS: dict[str, Format] = {".json": "json", ".jsonl": "jsonl", ".ndjson": "j
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_records(stream: IO[bytes], name: str, source: FilesSource) -> Iterator[Any]:
-    """The records of a file, as `pages.body.decode` gives them. A CSV's are texts by the header's names.
+class DroppedFile:
+    """A file's content. Given the table, its header is the line that has the columns' names.
 
     The stream must be seekable. A file that cannot be read raises `BadData`, whose message calls it "It".
     """
-    return DroppedFile(stream, name, source).records()
-
-
-class DroppedFile:
-    """A file's content. Given the table, its header is the line that has the columns' names."""
 
     def __init__(self, stream: IO[bytes], name: str, source: FilesSource, table: Table | None = None) -> None:
         self._stream, self._source, self._table = stream, source, table
@@ -83,7 +77,7 @@ class DroppedFile:
         return None
 
     def records(self) -> Iterator[Any]:
-        """Less the rows of a CSV that are no records, which only `type_file` reports."""
+        """A CSV's are texts by the header's names, less the faulty rows, which only `type_file` reports."""
         if self.format != "csv":
             for body in self.bodies():
                 yield from map(decode, body.records(self.endpoint) or ())

@@ -28,9 +28,7 @@ class Options:
         if self.full_refresh:
             raise BadConfig("--full-refresh reads everything, so it takes no --since or --until.")
         if not (axis := pipeline.axis):
-            raise BadConfig(
-                f"--since and --until need `source.incremental` in pipelines/{pipeline.name}.yml."
-            )
+            raise BadConfig(f"--since and --until need `source.incremental` in {pipeline.filename}.")
         try:
             since, until = axis.bounds(Window(self.since, self.until))
         except ValueError as error:

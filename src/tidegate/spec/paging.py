@@ -12,7 +12,6 @@ from tidegate.spec.paths import JsonPath, PathText
 Position = Any
 """Where a page is: a number, a cursor or a URL. None is the first page of those that have no number."""
 
-
 _COUNTING = "(page|offset|start(?!ing)|skip|number)"  # words that name a count of rows or pages
 
 

@@ -147,3 +147,7 @@ class Pipeline(PipelineFile):
     """A pipeline file, with the name that it has from the file's own."""
 
     name: str
+
+    @property
+    def filename(self) -> str:
+        return f"pipelines/{self.name}.yml"

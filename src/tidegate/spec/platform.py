@@ -48,7 +48,7 @@ def source_pool(pipeline: Pipeline) -> str:
 def check_pool_slots(platform: Platform, pipeline: Pipeline) -> None:
     """Refuse a pipeline that outweighs a pool, because Airflow would leave its task waiting for ever."""
     if problem := pool_problem(platform, pipeline):
-        raise BadConfig(f"pipelines/{pipeline.name}.yml: pool_slots {problem}")
+        raise BadConfig(f"{pipeline.filename}: pool_slots {problem}")
 
 
 def pool_problem(platform: Platform, pipeline: Pipeline) -> str | None:

@@ -27,8 +27,11 @@ def _span(given: object) -> timedelta | int:
     return given if type(given) is int and given >= 0 else duration(given)
 
 
+Span = Annotated[timedelta | int, PlainValidator(_span, json_schema_input_type=str | int)]
+
+
 class Slices(Model):
-    width: Annotated[timedelta | int, PlainValidator(_span, json_schema_input_type=str | int)]
+    width: Span
     """How wide a slice is: a duration, or a number for an integer column."""
     at_once: int = Field(4, ge=1, le=64)
     """The most pods that read side by side. They share `rate_limit`."""
@@ -43,7 +46,7 @@ class Incremental(Model):
     """The parameter that carries the window's end, in a run that has one."""
     always_until: bool = False
     """End every window at the moment of the extract, for an API that needs both bounds."""
-    lookback: Annotated[timedelta | int, PlainValidator(_span, json_schema_input_type=str | int)] = 0
+    lookback: Span = 0
     """How far before the watermark a window starts: a duration, or a number for an integer column."""
     start: str | None = None
     """Where the first run and a full refresh start. Left out: from the beginning."""
@@ -218,6 +221,10 @@ class HttpSource(Endpoint):
 
     @model_validator(mode="after")
     def _check_bounds(self) -> Self:
+        for bound in BOUNDS:
+            if f"{{{bound}}}" in (self.url or self.path) and not self.mentions(bound):
+                at = "url" if self.url else "path"
+                raise Mistake(f"{{{bound}}} would be sent as it stands. Move its parameter to `params`.", at)
         if any(map(self.mentions, BOUNDS)) and not self.incremental:
             raise ValueError("uses {since} or {until}, which need `incremental`.")
         if incremental := self.incremental:
