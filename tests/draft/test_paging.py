@@ -160,3 +160,21 @@ def test_a_filter_is_not_counted_through_as_if_it_were_pages(folder, api):
 def test_a_count_that_may_be_the_pages_own_is_not_trusted_to_show_more(folder, api):
     api.serve({"count": 50, "data": numbered(50)})
     assert "may be just one page" in folder.tidegate("new", "items", "--url", api.url).log
+
+
+def test_a_400_that_may_be_a_limit_on_depth_is_not_taken_for_the_end(folder, api):
+    api.serve(lambda call: paged(numbered(60), int(call.query.get("page", 1)), 20) or Reply("{}", 400))
+    assert "`end_status: 400`" in folder.tidegate("new", "items", "--url", api.url, code=65).log
+
+
+def test_a_count_of_what_remains_is_no_total(folder, api):
+    @api.serve
+    def answer(call):
+        rest = records[(start := int(call.query.get("continue", "at0")[2:])) :]
+        more = {"continue": f"at{start + 10}", "remainingItemCount": len(rest) - 10} if rest[10:] else {}
+        return {"metadata": more, "items": rest[:10]}
+
+    records = numbered(200)
+    folder.tidegate("new", "items", "--url", api.url)
+    records = numbered(8)
+    assert len(read_all(folder)) == 8

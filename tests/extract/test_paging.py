@@ -162,11 +162,12 @@ def test_a_404_after_a_full_page_is_not_taken_for_the_end(project, api):
     assert "404" in project.run(code=78)["error"]
 
 
-def test_a_404_ends_a_list_that_is_said_to_end_so_unless_the_whole_list_is_gone(project, api):
-    paged(project, PAGE | {"ends_with_404": True})
-    api.serve_in_turn(numbered(100), Reply(status=404))
-    assert "404" in project.run(code=78)["error"]
-    api.serve(lambda call: page_of(numbered(200), call, 100) or Reply(status=404))
+@pytest.mark.parametrize("status", [400, 404])
+def test_the_end_status_ends_a_list_unless_the_whole_list_is_refused(project, api, status):
+    paged(project, PAGE | {"end_status": status})
+    api.serve_in_turn(numbered(100), Reply(status=status))
+    assert f"answered {status}" in project.run(code=78)["error"]
+    api.serve(lambda call: page_of(numbered(200), call, 100) or Reply(status=status))
     assert project.run().counts() == (200, 200, 0, 0)
 
 

@@ -131,10 +131,13 @@ def _counting(probe: Probe, param: str, base: Params, envelope: Envelope) -> Par
 
 
 def _ending(probe: Probe, far: Params, envelope: Envelope) -> Params:
-    """With nothing else to mark the end, a list that grows to fill its last page would fail each run."""
+    """With nothing else to mark the end, a list that grows to fill its last page would fail each run.
+
+    A 400 is not taken for the end, since it is also how APIs refuse to page deeper into a long list.
+    """
     is_marked = (
         envelope.flag
         or envelope.page_counts
         or any(n > envelope.page.count for n in envelope.totals.values())
     )
-    return {"ends_with_404": True} if not is_marked and not probe.venture(far) and probe.met_404 else {}
+    return {"end_status": 404} if not is_marked and not probe.venture(far) and probe.met_404 else {}

@@ -22,6 +22,7 @@ _THINGS = "count|items|results|records|size|elements|entries|hits|rows|objects"
 _TOTAL = rf"(^|_)(total(_({_THINGS}))*|count|num_found|number_matched|nb_hits|total_value)$"
 _PAGES = r"(^|_)(total_pages|last_page|page_count|num_pages|nb_pages|pages(_total|_count)?)$"
 _CUT_SHORT = r"(^|_)(truncated|exceeded_transfer_limit|last_evaluated\w*)$"
+_REMAINING = "(^|_)remaining(_|$)"
 _QUOTA = r"(^|_)(rate|limit|ratelimit|quota|credits?|requests?|usage)(_|$)"
 
 
@@ -87,9 +88,9 @@ class Envelope:
     @property
     def totals(self) -> dict[tuple[str, str], int]:
         """What may count the records, by the paginator's key and value that read it."""
-        pages = self.named(_PAGES)
+        others = self.named(f"{_PAGES}|{_REMAINING}")
         found = {
-            ("total_path", str(path)): one for path, one in self.named(_TOTAL).items() if path not in pages
+            ("total_path", str(path)): one for path, one in self.named(_TOTAL).items() if path not in others
         }
         unfit = self.headers(f"{_PAGES}|{_QUOTA}")
         headers = self.headers(rf"(^|_)total(_({_THINGS}))*$")

@@ -17,6 +17,7 @@ from tidegate.draft.names import snake
 from tidegate.draft.probe import Params, Probe
 from tidegate.errors import BadConfig, BadData, Temporary, TidegateError
 from tidegate.extract.api import Page
+from tidegate.extract.client import Refused
 from tidegate.spec.paths import JsonPath
 
 _USUAL_SIZE, _LARGEST_SIZE = 100, 1_000
@@ -61,6 +62,8 @@ def _unreached(probe: Probe, sign: str, failure: TidegateError | None) -> BadDat
         cause = " Its order changes between requests, so add a fixed one to the URL, such as ?ordering=id."
     else:
         cause = f" The nearest try: {str(failure).rstrip('.')}." if failure else ""
+        if isinstance(failure, Refused) and failure.status in (400, 416, 422):
+            cause += f" If that is how its lists end, `pagination` needs `end_status: {failure.status}`."
     return BadData(
         f"The API has more than the {probe.first.count:,} records of its first page ({sign}), and no way of"
         f" paging that was tried reads them all.{cause} Nothing was written. Name the API's parameter"

@@ -82,7 +82,7 @@ def walk(listing: Listing, progress: Progress, pool: Executor, ahead: int) -> It
                 fetches[encode(coming)] = pool.submit(listing.fetch, coming)
         fetch = fetches.pop(encode(position), None) or pool.submit(listing.fetch, position)
         page = _next_page(fetch, paginator, progress)
-        if page is None and paginator.ends_with_404:
+        if page is None and paginator.end_status:
             listing.fetch(progress.position)  # raises if the whole list is gone, and not just at its end
         if page is None or loops.ends_at(page, position, is_past_total=progress.has_total):
             break
@@ -113,8 +113,8 @@ def _next_page(fetch: Future[Page], paginator: Paginator, progress: Progress) ->
         status = error.status if isinstance(error, Refused) else None
         if is_guess and progress.has_total and status in (None, *_PAST_THE_END):
             return None
-        may_end = progress.ended_short or paginator.ends_with_404
-        if is_guess and may_end and not progress.promised_more and status == 404:
+        is_end = status and (status == paginator.end_status or (status == 404 and progress.ended_short))
+        if is_guess and is_end and not progress.promised_more:
             return None
         was_promised = progress.promised_more or progress.total is not None or not paginator.counts
         if status == 404 and was_promised and progress.pages and paginator.can_shift(progress.next):

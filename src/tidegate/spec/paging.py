@@ -49,8 +49,8 @@ class Paginator(Model):
     """Read each page again after the next, to catch rows that slid between them."""
     max_pages: PositiveInt = 1_000_000
     """The most pages that one list may have."""
-    ends_with_404: bool = False
-    """The API answers 404 for a numbered page or an offset past the last, even after a full page."""
+    end_status: int | None = Field(None, ge=400, le=422)
+    """The status, such as 404, that marks the end of numbered pages or offsets, even after a full page."""
 
     def first(self) -> Position:
         return None
