@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tidegate.alerts.channels.slack import webhook_url
+from tidegate.channels.slack import webhook_url
 from tidegate.errors import BadConfig
 from tidegate.spec.project import read_pipeline
 from tidegate.stores.connections import Connection

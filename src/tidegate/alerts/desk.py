@@ -9,10 +9,11 @@ from uuid import uuid4
 from tidegate.alerts import messages
 from tidegate.alerts.freshness import spell
 from tidegate.alerts.kinds import KINDS
-from tidegate.alerts.ledger import Incident, Ledger, Letter, Message, Subject
+from tidegate.alerts.ledger import Incident, Ledger, Subject
 from tidegate.alerts.outbox import deliver
 from tidegate.alerts.record import Record
 from tidegate.alerts.site import Site
+from tidegate.channels import Letter, Message
 
 PLATFORM = Subject()
 

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from tidegate.channels import Letter
+
 Route = dict[str, list[str]]
 """Each channel's recipients, by the channel's key under `alerts`."""
 
@@ -43,29 +45,6 @@ class Incident(Struct, kw_only=True):
     @property
     def pipeline(self) -> str | None:
         return self.subject.name
-
-
-class Message(Struct, frozen=True, kw_only=True):
-    """What every channel shows, as plain text."""
-
-    headline: str
-    tone: Literal["bad", "warning", "good"]
-    details: list[str] = []
-    """These may quote the source."""
-    facts: dict[str, str] = {}
-    advice: str = ""
-    links: dict[str, str] = {}
-
-
-class Letter(Struct, kw_only=True):
-    """A message that one recipient has yet to get."""
-
-    id: str
-    channel: str
-    to: str
-    message: Message
-    written_at: datetime
-    claimed_until: datetime | None = None
 
 
 class Ledger(Struct, kw_only=True):

@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 from tidegate.alerts.freshness import spell
 from tidegate.alerts.kinds import GATE_STOPPED, KINDS, kind_of
-from tidegate.alerts.ledger import Incident, Message, Subject
+from tidegate.alerts.ledger import Incident, Subject
 from tidegate.alerts.site import Site
+from tidegate.channels import Message
 
 MOST_NAMES = 20
 

@@ -27,9 +27,9 @@ def review(desk: Desk, pipelines: list[Pipeline], mistakes: dict[str, str], *, h
         if subject.name not in mistakes and key(subject, "broken") in desk.ledger.incidents:
             desk.close(key(subject, "broken"), how="The files are valid again.")
     successes = desk.record.last_successes(pipeline.name for pipeline in pipelines)
+    if successes is None:
+        return
     for pipeline in pipelines:
-        if successes is None:
-            continue
         if last := successes.get(pipeline.name):
             desk.ledger.first_seen.pop(pipeline.name, None)
             _judge(desk, pipeline, last, broken_promise(pipeline, last, desk.now))

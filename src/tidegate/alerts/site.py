@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from tidegate.alerts.channels import channel
 from tidegate.alerts.ledger import Subject
 from tidegate.alerts.record import FindConnection, from_environment
+from tidegate.channels import channel
 from tidegate.errors import BadConfig
 from tidegate.spec import documents
 from tidegate.spec.alerts import Channels, PlatformAlerts

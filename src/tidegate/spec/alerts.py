@@ -2,40 +2,34 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, create_model
 
+from tidegate.channels import Recipients, channel, channel_names
 from tidegate.spec.base import Model
 from tidegate.spec.units import Duration, Names
 
+M = TypeVar("M", bound=Model)
 
-def _each(pattern: str, what: str) -> AfterValidator:
+
+def _field(recipients: Recipients) -> Any:
     def check(names: tuple[str, ...]) -> tuple[str, ...]:
         for name in names:
-            if not re.fullmatch(pattern, name):
-                raise ValueError(f"{name!r} is not {what}.")
+            if not re.fullmatch(recipients.pattern, name):
+                raise ValueError(f"{name!r} is not {recipients.expected}.")
         return names
 
-    return AfterValidator(check)
+    return Annotated[Names, AfterValidator(check)], Field(recipients.default, description=recipients.meaning)
 
 
-Addresses = Annotated[
-    Names, _each(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+", "an email address. Write a list, like [a@example.com]")
-]
-Webhooks = Annotated[
-    Names, _each("[a-z][a-z0-9_]*", "a connection id. Name the connection that holds the channel's webhook")
-]
+def _with_a_key_for_each_channel(model: type[M]) -> type[M]:
+    fields = {name: _field(channel(name).RECIPIENTS) for name in channel_names()}
+    return create_model(model.__name__, __base__=model, **fields)
 
 
+@_with_a_key_for_each_channel
 class Channels(Model):
-    """Each key is a module in `tidegate.alerts.channels`."""
-
-    email: Addresses = ()
-    """Who is written to, through the connection `smtp_default`."""
-    slack: Webhooks = ("slack",)
-    """The connections of the Slack webhooks that are posted to."""
-
     def route(self, *, defaults: bool = False) -> dict[str, list[str]]:
         keys = [key for key in Channels.model_fields if defaults or key in self.model_fields_set]
         return {key: list(getattr(self, key)) for key in keys}

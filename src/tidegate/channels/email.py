@@ -1,19 +1,19 @@
 """Email, through a connection of the SMTP provider's type `smtp`."""
 
-import smtplib
-import ssl
-from email.message import EmailMessage
-from email.utils import format_datetime
+from typing import TYPE_CHECKING
 
-from jinja2 import Environment, PackageLoader, select_autoescape
-
-from tidegate.alerts.channels import TIMEOUT_SECONDS, Refused
-from tidegate.alerts.ledger import Letter
+from tidegate.channels import TIMEOUT_SECONDS, Letter, Recipients, Refused
 from tidegate.errors import BadConfig
-from tidegate.stores.connections import Connection
 
-_templates = Environment(
-    loader=PackageLoader(__package__), autoescape=select_autoescape(), trim_blocks=True, lstrip_blocks=True
+if TYPE_CHECKING:
+    from email.message import EmailMessage
+
+    from tidegate.stores.connections import Connection
+
+RECIPIENTS = Recipients(
+    "Who is written to, through the connection `smtp_default`.",
+    pattern=r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+",
+    expected="an email address. Write a list, like [a@example.com]",
 )
 
 
@@ -21,7 +21,10 @@ def connection_id(to: str) -> str:
     return "smtp_default"
 
 
-def send(connection: Connection, letter: Letter) -> None:
+def send(connection: "Connection", letter: Letter) -> None:
+    import smtplib
+    import ssl
+
     extras = connection.extras
     login = connection.login or ""
     sender = extras.get("from_email") or (login if "@" in login else f"tidegate@{connection.host}")
@@ -53,7 +56,18 @@ def _is_on(flag: object) -> bool:
     return str(flag).lower() in ("true", "1")
 
 
-def _compose(sender: str, letter: Letter) -> EmailMessage:
+def _compose(sender: str, letter: Letter) -> "EmailMessage":
+    from email.message import EmailMessage
+    from email.utils import format_datetime
+
+    from jinja2 import Environment, PackageLoader, select_autoescape
+
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=select_autoescape(),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
     mail = EmailMessage()
     mail["Subject"] = " ".join(letter.message.headline.split())
     mail["From"], mail["To"] = sender, letter.to
@@ -62,7 +76,7 @@ def _compose(sender: str, letter: Letter) -> EmailMessage:
     mail["Message-ID"] = f"<{letter.id}@tidegate>"
     mail["Auto-Submitted"] = "auto-generated"
     text, html = (
-        _templates.get_template(name).render(message=letter.message) for name in ("email.txt", "email.html")
+        templates.get_template(name).render(message=letter.message) for name in ("email.txt", "email.html")
     )
     mail.set_content(text, cte="quoted-printable")
     mail.add_alternative(html, subtype="html", cte="quoted-printable")

@@ -2,14 +2,19 @@
 
 from html import escape
 from http import HTTPStatus
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import requests
+from tidegate.channels import TIMEOUT_SECONDS, Letter, Message, Recipients, Refused
 
-from tidegate.alerts.channels import TIMEOUT_SECONDS, Refused
-from tidegate.alerts.ledger import Letter, Message
-from tidegate.stores.connections import Connection
+if TYPE_CHECKING:
+    from tidegate.stores.connections import Connection
 
+RECIPIENTS = Recipients(
+    "The connections of the Slack webhooks that are posted to.",
+    pattern="[a-z][a-z0-9_]*",
+    expected="a connection id. Name the connection that holds the channel's webhook",
+    default=("slack",),
+)
 ICONS = {"bad": ":red_circle:", "warning": ":warning:", "good": ":white_check_mark:"}
 # Slack takes 50 blocks, with 3,000 characters in each.
 MOST_DETAILS = 40
@@ -20,7 +25,9 @@ def connection_id(to: str) -> str:
     return to
 
 
-def send(connection: Connection, letter: Letter) -> None:
+def send(connection: "Connection", letter: Letter) -> None:
+    import requests
+
     proxy = connection.extras.get("proxy")
     try:
         response = requests.post(
@@ -38,7 +45,7 @@ def send(connection: Connection, letter: Letter) -> None:
         raise failure(f"Slack answered {response.status_code} {response.reason}.")
 
 
-def webhook_url(connection: Connection) -> str:
+def webhook_url(connection: "Connection") -> str:
     token, host = connection.password or "", connection.host or "hooks.slack.com/services"
     if "://" in token:
         return token
