@@ -75,6 +75,29 @@ def test_a_bad_file_is_named_the_others_load_and_it_is_tried_until_it_is_mended(
     assert project.run()["loaded"] == 1
 
 
+def test_a_bad_file_is_copied_once_until_it_or_the_pipeline_changes(project, drop):
+    def copies():
+        return sum("/file-" in key for key in project.objects("raw"))
+
+    pipeline(project)
+    drop("a", "1,ten")
+    first, again = (project.run(code=65) for _ in range(2))
+
+    assert (again["error"], copies()) == (first["error"], 1)
+    assert project.sql("SELECT batch FROM tidegate.rejects") == [(f"{first['batch']}.1",)]
+    drop("a", "1,eleven")
+    assert ("eleven" in project.run(code=65)["error"], copies()) == (True, 2)
+    drop("b", "2,20")
+    last = project.run(code=65)
+    assert (last["loaded"], copies()) == (1, 3)
+    assert project.replay(last["batch"], "--accept-rejects", "ada")["rejected"] == 1
+
+    drop("c", "3,x")
+    project.run(code=65)
+    pipeline(project, columns={"id": "bigint", "n": "text"}, name="shop.texts")
+    assert project.run()["loaded"] == 3
+
+
 def test_a_bad_or_empty_correction_and_a_rejected_row_remove_nothing(project, drop):
     pipeline(project, key="id", max_rejected=1)
     drop("a", "1,10", "2,20", "3,30")

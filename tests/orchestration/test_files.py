@@ -1,6 +1,7 @@
 """Real Airflow runs the DAG of dropped files."""
 
 import json
+from math import inf
 from threading import Timer
 
 import pytest
@@ -9,6 +10,7 @@ from tests.orchestration.kubernetes_api import arguments, exited, status
 from tests.orchestration.runs import asset_events, parse, summary
 from tidegate.alerts.kinds import kind_of
 from tidegate.orchestration.files import layout
+from tidegate.orchestration.files.trigger import NewFileTrigger
 from tidegate.orchestration.stages import STAGES
 from tidegate.sandbox.postgres import connect
 
@@ -61,6 +63,9 @@ def test_one_bad_file_fails_the_run_by_name_and_the_other_is_loaded(dag, drop, s
     with connect(stores["warehouse"]) as session:
         assert session.execute("SELECT sum(n) FROM shop.sales").fetchall() == [(3,)]
 
+    assert NewFileTrigger("sales", "shop.sales", "in/*.csv", inf, 1).look() is None, "it waits for others"
+    assert summary(dag.test(), "report")["batch"] == report["batch"], "the bad file keeps its batch"
+
     replay = dag.test(run_conf={"replay_batch": report["batch"], "accept_rejects": True})
 
     assert (replay.state, summary(replay, "report")["rejected"]) == ("success", 1)
@@ -83,8 +88,6 @@ def test_in_a_cluster_no_name_reaches_a_pod_and_a_killed_one_is_told_with_its_fi
 
 
 def test_the_sensor_defers_until_a_file_comes(dag, drop, monkeypatch):
-    from tidegate.orchestration.files.trigger import NewFileTrigger
-
     serialize = NewFileTrigger.serialize
 
     def drop_once_deferred(trigger):

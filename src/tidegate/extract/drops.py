@@ -11,10 +11,17 @@ from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.project import Definition
 from tidegate.stores import files, runs
 from tidegate.stores.batch import Batch
-from tidegate.stores.deliveries import combine
+from tidegate.stores.deliveries import blame, combine
 from tidegate.stores.lake import Lake
-from tidegate.stores.manifests import Delivery, Drop, Plan
+from tidegate.stores.manifests import Delivery, Drop, Plan, Raw
 from tidegate.stores.warehouse import Session
+
+_REFUSALS = """
+    SELECT DISTINCT ON (name) name, batch
+    FROM unnest(%s::text[], %s::timestamptz[], %s::text[]) AS file (name, seen_at, blame)
+    JOIN tidegate.runs ON pipeline = %s AND status = 'failed' AND started_at >= seen_at AND error ^@ blame
+    ORDER BY name, started_at DESC
+"""
 
 
 def list_drops(lake: Lake, source: FilesSource) -> list[Drop]:
@@ -37,6 +44,13 @@ def unpublished(session: Session, pipeline: str, table: str, drops: list[Drop]) 
     return [drop for drop in drops if published.get(drop.name) != drop.version]
 
 
+def refusals(session: Session, pipeline: str, drops: list[Drop]) -> dict[str, str]:
+    """By name, the last batch that failed for a file's own fault since its `seen_at`."""
+    names, times = [drop.name for drop in drops], [drop.seen_at for drop in drops]
+    blames = [blame(name, "") for name in names]
+    return dict(session.execute(_REFUSALS, [names, times, blames, pipeline]).fetchall())
+
+
 def find_delivery(
     batch: Batch, definition: Definition, *, everything: bool, most: int | None = None
 ) -> Delivery:
@@ -52,12 +66,24 @@ def find_delivery(
         warnings = _overdue(session, pipeline, pipeline.files, drops, now)
         if most and len(due) > most:
             warnings.append(f"Backlog: a run takes {most:,} files, and {len(due) - most:,} more are left.")
-        delivery = Delivery(definition=definition, files=due[:most], warnings=warnings)
+        resumed = {} if everything else _resumable(session, batch, definition, due[:most])
+        delivery = Delivery(definition=definition, files=due[:most], warnings=warnings, resumed=resumed)
         if not due:
             summary = combine(batch.pipeline, batch.id, "extract", [], warnings)
             runs.record_success(session, summary, Plan(definition=definition, started_at=now))
     batch.write(delivery)
     return delivery
+
+
+def _resumable(session: Session, batch: Batch, definition: Definition, due: list[Drop]) -> dict[str, str]:
+    """A bad file is tried again in the batch that has its copy, until it or the pipeline's files change."""
+    return {
+        name: earlier
+        for name, earlier in refusals(session, batch.pipeline, due).items()
+        if (raw := batch.sibling(earlier).read(Raw))
+        and raw.plan.file in due
+        and raw.plan.definition == definition
+    }
 
 
 def _overdue(

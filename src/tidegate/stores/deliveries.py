@@ -12,7 +12,8 @@ _MAX_NAMED = 20
 
 
 def file_batches(batch_id: str, delivery: Delivery) -> dict[str, Drop]:
-    return {f"{batch_id}.{number}": drop for number, drop in enumerate(delivery.files, start=1)}
+    numbered = enumerate(delivery.files, start=1)
+    return {delivery.resumed.get(drop.name, f"{batch_id}.{number}"): drop for number, drop in numbered}
 
 
 def file_of(batch: Batch) -> tuple[Delivery, Drop] | None:

@@ -41,6 +41,8 @@ class Delivery(Manifest, frozen=True, kw_only=True):
     definition: Definition
     files: list[Drop]
     warnings: list[str]
+    resumed: dict[str, str] = {}
+    """By name, the files that an earlier run refused, with the batch that holds each one's copy."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):

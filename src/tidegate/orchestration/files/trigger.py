@@ -12,7 +12,7 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
 from tidegate.errors import Temporary, TidegateError
-from tidegate.extract.drops import list_drops, unpublished
+from tidegate.extract.drops import list_drops, refusals, unpublished
 from tidegate.orchestration.connections import require_connection
 from tidegate.spec.files import FilesSource
 from tidegate.stores.lake import Lake
@@ -39,12 +39,14 @@ class NewFileTrigger(BaseTrigger):
             drops = list_drops(Lake(require_connection("lake")), FilesSource(pattern=self.pattern))
             with Warehouse(require_connection("warehouse")).session() as session:
                 new = unpublished(session, self.pipeline, self.table, drops)
+                # A bad file that lies in the bucket must not end every wait for the others.
+                refused = refusals(session, self.pipeline, new)
         except Temporary as error:
             self.log.warning("%s", error)
             return None
         except TidegateError as error:
             return str(error)  # the next task meets the same fault, and fails the run with it
-        return f"{new[0].name!r} is new." if new else None
+        return next((f"{drop.name!r} is new." for drop in new if drop.name not in refused), None)
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         # The triggerer has one event loop for all its work.
