@@ -40,29 +40,31 @@ def load(project, api, batch, records, code=0):
     project.stages("extract transform" if code else "extract transform validate load", batch, code=code)
 
 
-def test_only_finished_batches_lose_their_files_and_the_others_can_still_be_loaded(chores, project, api):
+def test_an_old_batch_loses_its_results_however_it_ended_and_can_make_them_again(chores, project, api):
     project.pipeline({"n": "numeric"}, mode="append")
     load(project, api, "loaded", [{"id": 1, "n": 0.1}])
-    load(project, api, "replaying", [{"id": 2, "n": 2, "m": 3}])
-    api.serve([{"id": 3}])
+    api.serve([{"id": 2}])
     project.stages("extract transform validate", "waiting")
-    project.pipeline({"n": "numeric", "m": "integer"}, mode="append")
-    project.stages("transform", "replaying", "--again")
-    project.stages("validate", "replaying")
-    chores.lake.put("reports", "_alerts/ledger.json", b"{}")
-    chores.lake.put("reports", "sales/b1/report.html", b"")
+    project.suite({"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "n"}})
+    api.serve([{"id": 3}])
+    project.stages("extract transform validate", "failed", code=65)
+    (project.root / "dq/items.yml").unlink()
+    others = ["_alerts/ledger.json", "items/exports/a.csv"]
+    for key in [*others, "sales/b1/report.html"]:
+        chores.lake.put("reports", key, b"{}")
     project.write("dags/sales.sql", "/* inputs: shop.items */ SELECT 1")
 
     assert chores.staged(EARLIER) == chores.reports(EARLIER) == {"versions": 0, "bytes": 0}
+    assert batches(chores, "staged") == {"loaded", "waiting", "failed"}
     assert chores.staged(LATER)["bytes"] > 0
     chores.reports(LATER)
 
-    assert batches(chores, "staged") == batches(chores, "reports") == {"replaying", "waiting"}
-    assert [key for key in stored(chores, "reports") if "items" not in key] == ["_alerts/ledger.json"]
-    project.stages("load", "waiting")
-    project.stages("load", "replaying", "--again")
-    project.replay("loaded")
-    assert project.rows("id, m") == [(1, None), (2, 3), (3, None)]
+    assert (stored(chores, "staged"), stored(chores, "reports")) == ([], others)
+    assert "tidegate transform items --batch waiting" in project.stages("load", "waiting", code=65)["error"]
+    project.stages("transform validate load", "waiting")
+    for batch in ("loaded", "failed"):
+        project.replay(batch)
+    assert project.rows() == [1, 2, 3]
 
 
 def test_raw_pages_go_only_where_a_pipeline_says_so_and_nothing_needs_them(chores, project, api):
@@ -71,7 +73,10 @@ def test_raw_pages_go_only_where_a_pipeline_says_so_and_nothing_needs_them(chore
     load(project, api, "with-a-reject", [{"id": 1}, {"id": 2, "n": "n/a"}])
     load(project, api, "failed", [{"id": 3, "n": "x"}, {"id": 4, "n": "x"}], code=65)
     project.stages("extract", "unfinished")
+    load(project, api, "replaying", [{"id": 6, "m": 1}])
     load(project, api, "last", [{"id": 5}])
+    project.pipeline({"n": "integer", "m": "integer"}, max_rejected=1)
+    project.stages("transform", "replaying", "--again")
     file = project.root / "pipelines/items.yml"
     text = file.read_text()
 
@@ -81,7 +86,7 @@ def test_raw_pages_go_only_where_a_pipeline_says_so_and_nothing_needs_them(chore
     file.write_text(f"{text}\nkeep_raw: 0.001s")
     chores.raw()
 
-    assert batches(chores, "raw") == {"with-a-reject", "failed", "unfinished", "last"}
+    assert batches(chores, "raw") == {"with-a-reject", "failed", "unfinished", "replaying", "last"}
 
 
 def test_a_reject_goes_only_once_its_key_was_published_from_a_later_read(chores, project, api):

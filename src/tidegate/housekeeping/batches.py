@@ -9,7 +9,7 @@ from tidegate.housekeeping.versions import Version
 from tidegate.spec.pipeline import Pipeline
 from tidegate.stores import runs
 from tidegate.stores.lake import Lake
-from tidegate.stores.manifests import Staged
+from tidegate.stores.manifests import Raw, Staged
 from tidegate.stores.warehouse import Session
 
 IsDone = Callable[[str, str], bool]
@@ -24,18 +24,15 @@ def expired(histories: Iterable[list[Version]], before: datetime, is_done: IsDon
             yield from versions
 
 
-def finished(session: Session, lake: Lake, marts: Collection[str] = ()) -> IsDone:
-    """A batch that failed or never ended may yet be resumed. So may the replay of one that was published."""
+def done_with_results(session: Session, lake: Lake, marts: Collection[str]) -> IsDone:
+    """Any batch is, since its stages can make them again from its pages. Other folders are no batch's."""
 
-    def is_finished(pipeline: str, batch: str) -> bool:
-        query = "SELECT status, digest FROM tidegate.runs WHERE pipeline = %s AND batch = %s"
-        status, digest = session.execute(query, [pipeline, batch]).fetchone() or (None, None)
-        if status not in ("loaded", "empty"):
-            return pipeline in marts
-        staged = lake.get(Staged.bucket, f"{pipeline}/{batch}/{Staged.filename}")
-        return staged is None or hashlib.sha256(staged).hexdigest() == digest
+    def is_batch(name: str, batch: str) -> bool:
+        if name in marts or _audit(session, name, batch):
+            return True
+        return lake.get(Raw.bucket, f"{name}/{batch}/{Raw.filename}") is not None
 
-    return is_finished
+    return is_batch
 
 
 def done_with_pages(session: Session, lake: Lake, pipeline: Pipeline) -> IsDone:
@@ -45,5 +42,19 @@ def done_with_pages(session: Session, lake: Lake, pipeline: Pipeline) -> IsDone:
         runs.last_loaded(session, pipeline),
         *(one for (one,) in session.execute(query, [pipeline.name])),
     }
-    is_finished = finished(session, lake)
-    return lambda name, batch: batch not in needed and is_finished(name, batch)
+    return lambda name, batch: batch not in needed and _is_finished(session, lake, name, batch)
+
+
+def _is_finished(session: Session, lake: Lake, pipeline: str, batch: str) -> bool:
+    """The pages of a batch that failed or never ended may be the only copy of their records."""
+    status, digest = _audit(session, pipeline, batch) or (None, None)
+    if status not in ("loaded", "empty"):
+        return False
+    # Another manifest than the one that was published is that of a replay, which may yet be loaded.
+    staged = lake.get(Staged.bucket, f"{pipeline}/{batch}/{Staged.filename}")
+    return staged is None or hashlib.sha256(staged).hexdigest() == digest
+
+
+def _audit(session: Session, pipeline: str, batch: str) -> tuple[str, str | None] | None:
+    query = "SELECT status, digest FROM tidegate.runs WHERE pipeline = %s AND batch = %s"
+    return session.execute(query, [pipeline, batch]).fetchone()

@@ -36,10 +36,10 @@ class Chores:
         return remove(self.remover, "logs", objects.untouched(histories(self.remover, "logs"), before))
 
     def staged(self, before: datetime) -> Removed:
-        return self._finished_batches("staged", before)
+        return self._results("staged", before)
 
     def reports(self, before: datetime) -> Removed:
-        return self._finished_batches("reports", before)
+        return self._results("reports", before)
 
     def backups(self, before: datetime) -> Removed:
         return remove(self.remover, "backups", objects.old_backups(self._backups(), before))
@@ -92,12 +92,10 @@ class Chores:
                     removed.update(remove(self.remover, "raw", expired))
         return dict(removed)
 
-    def _finished_batches(self, bucket: Bucket, before: datetime) -> Removed:
-        # A mart's reports are all that it has in the lake, and no later step needs them.
-        marts = set(mart_names(self.project)) - set(pipeline_names(self.project))
+    def _results(self, bucket: Bucket, before: datetime) -> Removed:
         with self.warehouse.session() as session:
-            is_finished = batches.finished(session, self.lake, marts)
-            expired = batches.expired(histories(self.remover, bucket), before, is_finished)
+            is_done = batches.done_with_results(session, self.lake, set(mart_names(self.project)))
+            expired = batches.expired(histories(self.remover, bucket), before, is_done)
             return remove(self.remover, bucket, expired)
 
     def _pipelines(self) -> Iterator[Pipeline]:
