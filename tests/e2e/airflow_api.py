@@ -76,8 +76,11 @@ class Run:
     def tasks(self, field: str = "state") -> dict[str, Any]:
         return {task["task_id"]: task[field] for task in self.get("/taskInstances")["task_instances"]}
 
+    def xcom(self, task: str, key: str, index: int = -1) -> Any:
+        return self.get(f"/taskInstances/{task}/xcomEntries/{key}?map_index={index}")["value"]
+
     def summary(self, task: str) -> dict[str, Any]:
-        return self.get(f"/taskInstances/{task}/xcomEntries/summary")["value"]
+        return self.xcom(task, "summary")
 
     def log(self, task: str) -> str:
         attempt = self.tasks("try_number")[task]

@@ -36,6 +36,10 @@ def now():
     return datetime.now(UTC)
 
 
+def at(task, field):
+    return datetime.fromisoformat(task[field])
+
+
 def extract_of(run):
     return run.get("/taskInstances/extract")
 
@@ -154,7 +158,8 @@ def test_a_replay_that_accepts_the_rejects_loads_the_batch_and_says_who_did(dril
 
 def test_the_same_failure_is_held_back_and_the_recovery_is_announced(drill, runs, told):
     assert drill.trigger("source").finished().state == "failed"
-    drill.mend("down")
+    with drill.shop("down") as shop:
+        shop.set_faults()
     drill.trigger("source")
 
     assert told("recovery", pipeline="source").lacks("the source is unavailable", "Failed runs") == []
@@ -162,9 +167,6 @@ def test_the_same_failure_is_held_back_and_the_recovery_is_announced(drill, runs
 
 def test_a_pool_of_two_slots_keeps_a_two_slot_task_and_a_one_slot_task_apart(runs):
     heavy, light, other = (extract_of(runs[name].finished()) for name in ("heavy", "light", "killed"))
-
-    def at(task, field):
-        return datetime.fromisoformat(task[field])
 
     assert [(task["pool"], task["pool_slots"], task["state"]) for task in (heavy, light)] == [
         ("drill_shared", 2, "success"),
@@ -182,6 +184,32 @@ def test_a_dag_that_is_left_paused_is_reported_once_its_table_is_stale(drill, ru
     )
 
     assert told("paused", last_success + FRESHNESS).lacks("2m 30s", "is paused", "runbook.md#stale") == []
+
+
+def test_a_wide_window_is_read_by_mapped_pods_under_the_pool_and_published_as_one_batch(drill, sql):
+    since, until = "2025-03-01T00:00:00Z", "2025-06-29T00:00:00Z"  # four slices, of which `extract` reads one
+    with drill.shop("sound") as shop:
+        orders = [one for one in shop.records("/v1/orders") if since <= one["updated_at"] < until]
+
+    run = drill.trigger("sliced", since=since, until=until).finished()
+
+    assert run.state == "success", run.tasks()
+    slices = [task for task in run.get("/taskInstances")["task_instances"] if task["map_index"] >= 0]
+    assert [(task["task_id"], task["pool"]) for task in slices] == [("slice.extract", "drill_sound")] * 3
+    assert len({run.xcom("slice.extract", "pod_name", index) for index in range(3)}) == 3
+    # The pool's two slots let two run side by side, and keep the third waiting.
+    first, second, third = sorted(slices, key=lambda task: at(task, "start_date"))
+    freed = min(at(first, "end_date"), at(second, "end_date"))
+    assert at(second, "start_date") < freed <= at(third, "start_date")
+
+    batch = run.summary("load")["batch"]
+    read = [run.xcom("slice.extract", "summary", index) for index in range(3)]
+    assert [(one["batch"], 0 < one["extracted"] < len(orders) / 3) for one in read] == [(batch, True)] * 3
+    audit = sql("SELECT batch, status, loaded, warnings FROM tidegate.runs WHERE pipeline = %s", run.dag)
+    assert audit == [(batch, "loaded", len(orders), [])]
+    assert sql(f"SELECT id, amount, updated_at, _batch FROM {drill.prefix}tables.sliced ORDER BY id") == [
+        (one["id"], one["amount"], at(one, "updated_at"), batch) for one in orders
+    ]
 
 
 def test_a_warehouse_that_is_down_is_one_incident_for_all_pipelines(drill, told):

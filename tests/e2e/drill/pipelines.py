@@ -20,6 +20,17 @@ CONNECTIONS = {f"drill_{api}": api for api in PORTS} | {"drill_refused": "sound"
 # A run that finds nothing new is a success that costs one pod, not four.
 NOTHING = {"updated_since": "2999-01-01T00:00:00Z"}
 EVERYTHING = {"per_page": 10_000}
+# It may have more pods at once than its pool has slots.
+SLICED = {
+    "rate_limit": "30/s",
+    "incremental": {
+        "column": "updated_at",
+        "since_param": "updated_since",
+        "until_param": "updated_before",
+        "start": "2025-01-01",
+        "slices": {"width": "30d", "at_once": 4},
+    },
+}
 PIPELINES = {
     "source": ("drill_down", NOTHING, {}),
     "credentials": ("drill_refused", NOTHING, {}),
@@ -31,6 +42,7 @@ PIPELINES = {
     "heavy": ("drill_shared", NOTHING, {"pool_slots": 2, "sla": f"{SLA.seconds}s"}),
     "light": ("drill_shared", NOTHING, {}),
     "paused": ("drill_sound", NOTHING, {"schedule": "* * * * *", "freshness": f"{FRESHNESS.seconds}s"}),
+    "sliced": ("drill_sound", EVERYTHING, {}),
 }
 
 
@@ -45,22 +57,17 @@ def suite_files(prefix: str) -> dict[str, str]:
 
 def _pipeline(prefix: str, name: str) -> dict[str, object]:
     connection, params, promises = PIPELINES[name]
-    return promises | {
-        "owner": "drill-team",
-        "retries": 0,
-        "source": {
-            "connection": connection,
-            "path": "/v1/orders",
-            "params": params,
-            "auth": {"type": "bearer"},
-            "records": "data.items",
-            "timeout": "5m",
-            "retries": 1,
-        },
-        "table": {
-            "name": f"{prefix}tables.{name}",
-            "mode": "merge",
-            "key": ["id"],
-            "columns": {"id": "bigint", "amount": "numeric(18,2)"},
-        },
+    source = {
+        "connection": connection,
+        "path": "/v1/orders",
+        "params": params,
+        "auth": {"type": "bearer"},
+        "records": "data.items",
+        "timeout": "5m",
+        "retries": 1,
     }
+    columns = {"id": "bigint", "amount": "numeric(18,2)"}
+    if name == "sliced":
+        source, columns = source | SLICED, columns | {"updated_at": "timestamptz"}
+    table = {"name": f"{prefix}tables.{name}", "mode": "merge", "key": ["id"], "columns": columns}
+    return promises | {"owner": "drill-team", "retries": 0, "source": source, "table": table}

@@ -3,6 +3,7 @@
 import json
 import secrets
 import subprocess
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -46,9 +47,10 @@ class Drill(ExitStack):
     def trigger(self, name: str, **params) -> Run:
         return self.airflow.trigger(self.prefix + name, **params)
 
-    def mend(self, api: str) -> None:
+    @contextmanager
+    def shop(self, api: str) -> Iterator[Shop]:
         with self.cluster.forward(manifests.SHOPS, pipelines.PORTS[api]) as port:
-            Shop(f"http://127.0.0.1:{port}", self.token).set_faults()
+            yield Shop(f"http://127.0.0.1:{port}", self.token)
 
     def last_pod_event(self, name: str, before: datetime) -> datetime:
         """When the pipeline's last container ended or, if it never ran, when its pod was made."""
