@@ -6,7 +6,7 @@ import pytest
 from tests.e2e.airflow_api import Run, wait_for
 
 MART = "monthly_revenue"
-KINDS = ("airflow_runs", "task_logs", "staged", "reports", "backups", "rejects", "old_versions", "raw")
+CHORES = "airflow_runs task_logs staged reports backups rejects old_versions pods raw"
 
 
 def started_by(airflow, dag, source):
@@ -71,6 +71,6 @@ def test_housekeeping_frees_the_staged_files_of_a_loaded_batch_and_keeps_its_pag
     finally:
         airflow.call("DELETE", "/api/v2/variables/retention_staged")
 
-    assert run.tasks() == dict.fromkeys(KINDS, "success")
+    assert run.tasks() == dict.fromkeys(CHORES.split(), "success")
     assert versions("staged") == []
     assert versions("raw")

@@ -54,7 +54,7 @@ class Cluster:
         if name is None:
             selector = parse_qs(parts.query)["labelSelector"][0]
             found = [pod for pod in self.pods.values() if _selected(pod, selector)]
-            return {"items": [{**pod, "status": {"phase": "Pending"}} for pod in found]}
+            return {"items": [{"status": {"phase": "Pending"}, **pod} for pod in found]}
         if name not in self.pods:
             return None
         if method == "DELETE":

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,30 @@ def test_it_trims_airflows_database_and_the_logs(housekeeping, project, postgres
     assert left == [one[:2] for one in runs[1:]]
     assert project.objects("logs") == {}
     assert not local.exists()
+
+
+def test_it_removes_the_pod_that_a_killed_task_left_and_no_other(cluster, housekeeping):
+    def pod(name, command="tidegate", phase="Succeeded", made="2026-01-01T00:00:00Z"):
+        cluster.pods[name] = {
+            "metadata": {
+                "name": name,
+                "namespace": "etl",
+                "creationTimestamp": made,
+                "labels": {"kubernetes_pod_operator": "True"},
+            },
+            "spec": {"containers": [{"name": "base", "command": [command]}]},
+            "status": {"phase": phase},
+        }
+
+    pod("left")
+    pod("left-failed", phase="Failed")
+    pod("running", phase="Running")
+    pod("awaiting-a-retry", made=datetime.now(UTC).isoformat())
+    pod("foreign", command="dbt")
+
+    run = housekeeping(airflow_runs="forever")
+
+    assert (run.state, set(cluster.pods)) == ("success", {"running", "awaiting-a-retry", "foreign"})
 
 
 def test_a_variable_that_is_no_duration_removes_nothing_alerts_and_stops_no_other_task(

@@ -150,6 +150,16 @@ def test_a_pod_that_leaves_no_summary_fails_with_a_plain_cause(orders, cluster, 
     assert cluster.pods == {}
 
 
+def test_an_error_of_the_operator_itself_is_the_cause_and_is_retried(orders, cluster):
+    dag = orders()
+    Path(os.environ["TIDEGATE_POD_TEMPLATE"]).write_text("spec: [")
+
+    run = dag.test()
+
+    assert (states(run), tries(run, "extract")) == (FAILED_AT_EXTRACT, 2)
+    assert summary(run, "extract")["error"].startswith("ParserError: ")
+
+
 def test_a_pod_that_outlasts_the_timeout_is_deleted(orders, cluster):
     cluster.fate = lambda pod: status("Running", {"running": {}})
 

@@ -1,11 +1,13 @@
 import re
 
 import pytest
+from airflow.dag_processing.dagbag import DagBag
 
 from tests.extract.test_slices import INCREMENTAL, day
 from tests.fake_api import Reply
 from tests.manual import ROOT
-from tests.orchestration.runs import parse
+from tests.orchestration.kubernetes_api import arguments
+from tests.orchestration.runs import parse, summary, tries
 
 WINDOW = {"since": day(0), "until": day(6)}
 
@@ -36,6 +38,27 @@ def test_the_chart_lets_each_task_that_reads_the_source_reach_it(dag):
     policies = (ROOT / "helm/platform/templates/network.yaml").read_text()
     [allowed] = re.findall(r"key: task_id, operator: In, values: \[(.*)\]", policies)
     assert set(allowed.split(", ")) == {name for name in dag.task_ids if name.endswith("extract")}
+
+
+def test_in_a_cluster_each_slice_is_a_pod_and_all_work_on_one_batch(cluster, dag):
+    run = dag.test(run_conf=WINDOW)
+
+    commands = list(map(arguments, cluster.created))
+    pods = [(words[0], *(word for word in words if "--slice" in word)) for words in commands]
+    assert sorted(pods[:2]) == [("extract", "--slice=0"), ("extract", "--slice=1")]
+    assert pods[2:] == [("extract",), ("transform",), ("validate",), ("load",)]
+    assert {words[3] for words in commands} == {summary(run, "cut")["batch"]}
+
+
+def test_the_dag_belongs_to_pipelines_py_alone(dag, airflow_project):
+    assert DagBag(airflow_project / "dags/pipeline_errors.py").dags == {}
+
+
+def test_a_window_that_cannot_be_cut_fails_at_once_with_its_cause(dag):
+    run = dag.test(run_conf={"since": day(6), "until": day(0)})
+
+    assert (run.state, tries(run, "cut"), summary(run, "cut")["status"]) == ("failed", 1, "failed")
+    assert summary(run, "cut")["error"].startswith("The window is empty")
 
 
 def test_a_narrow_window_is_read_by_extract_alone(dag, project):

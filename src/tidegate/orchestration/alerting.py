@@ -10,14 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from airflow.sdk import AsyncCallback, Context, DeadlineAlert, DeadlineReference
-from airflow.sdk._shared.secrets_masker import redact
-from airflow.sdk.exceptions import AirflowFailException
 
-from tidegate.errors import TidegateError
-from tidegate.orchestration.stages import SUMMARY_KEY
+from tidegate.orchestration.summaries import cause_of, leave_summary
 from tidegate.spec.alerts import Alerts
-
-LONGEST_CAUSE = 3_000
 
 
 def alerting(
@@ -49,9 +44,7 @@ def alerting(
 def keep_cause(context: Context) -> None:
     """The `on_failure_callback` of a hand-written task: a DAG's callback is not given the exception."""
     error = context.get("exception")
-    is_explained = isinstance(error, TidegateError | AirflowFailException)
-    cause = error and (str(error) if is_explained else f"{type(error).__name__}: {error}")
-    context["ti"].xcom_push(SUMMARY_KEY, {"error": cause and str(redact(cause))[:LONGEST_CAUSE]})
+    leave_summary(context, {"error": error and cause_of(error)})
 
 
 def _run_failed(project: Path, about: str, context: Context) -> None:

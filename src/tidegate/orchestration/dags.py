@@ -1,23 +1,20 @@
 """One DAG for each file in pipelines/."""
 
-import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, TriggerRule, chain, get_parsing_context
+from airflow.sdk import DAG, Asset, BaseOperator, CronDataIntervalTimetable, chain, get_parsing_context
 
 from tidegate.errors import BadConfig
 from tidegate.orchestration.alerting import alerting
+from tidegate.orchestration.batches import run_batch
 from tidegate.orchestration.conventions import task_defaults
 from tidegate.orchestration.docs import describe
-from tidegate.orchestration.processes import StageProcessOperator
 from tidegate.orchestration.replays import replay_params
-from tidegate.orchestration.slices import add_slices
-from tidegate.orchestration.stages import StageOperator
-from tidegate.orchestration.windows import cursor_kind, window_params
+from tidegate.orchestration.runners import stage_operator
+from tidegate.orchestration.windows import cursor_kind, window_arguments, window_params
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.platform import WAREHOUSE_POOL, Platform, check_pool_slots, read_platform, source_pool
 from tidegate.spec.project import pipeline_names, read_pipeline, read_suite
@@ -71,6 +68,8 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
         catchup=False,
         max_active_runs=1,
         is_paused_upon_creation=False,
+        # `with dag` would else make it part of any file that is being parsed, even the one that lists errors.
+        auto_register=False,
         params=window_params(pipeline) | replay_params(),
         default_args=task_defaults(platform, pipeline.owner, pipeline.timeout, pipeline.retries),
         **alerting(
@@ -94,12 +93,21 @@ def pipeline_dag(project: Path, pipeline: Pipeline, platform: Platform) -> DAG:
 
 
 def _stages(dag: DAG, project: Path, pipeline: Pipeline, **options: Any) -> None:
-    stage = partial(_operator(project), dag=dag, pipeline=pipeline, **options)
+    stage = partial(stage_operator(project), dag=dag, pipeline=pipeline, **options)
     weight = pipeline.pool_slots
     extract = partial(stage, task_id="extract", pool=source_pool(pipeline), pool_slots=weight)
+    window = partial(window_arguments, pipeline)
+    first: BaseOperator
+    if pipeline.files:
+        first = extract()
+    elif pipeline.slices:
+        from tidegate.orchestration.slices import sliced_extract
+
+        first = sliced_extract(dag, project, pipeline, partial(extract, arguments_of=window))
+    else:
+        first = extract(batch_of=run_batch, arguments_of=window)
     chain(
-        # A narrow window has no slices, whose task is then skipped.
-        extract(trigger_rule=TriggerRule.NONE_FAILED) if pipeline.slices else extract(),
+        first,
         stage(task_id="transform"),
         stage(task_id="validate"),
         stage(
@@ -109,14 +117,3 @@ def _stages(dag: DAG, project: Path, pipeline: Pipeline, **options: Any) -> None
             outlets=[Asset(pipeline.table.qualified_name)],
         ),
     )
-    if pipeline.slices:
-        add_slices(dag, project, extract, pipeline.slices.at_once)
-
-
-def _operator(project: Path) -> Callable[..., StageOperator]:
-    if template := os.environ.get("TIDEGATE_POD_TEMPLATE"):
-        # The Kubernetes client is slow to import, and an Airflow with no cluster has no use for it.
-        from tidegate.orchestration.pods import StagePodOperator
-
-        return partial(StagePodOperator, pod_template_file=template)
-    return partial(StageProcessOperator, project=project)

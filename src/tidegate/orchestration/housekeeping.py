@@ -10,6 +10,7 @@ from airflow.sdk.exceptions import AirflowSkipException
 from tidegate.errors import BadConfig
 from tidegate.orchestration.connections import find_connection, require_connection
 from tidegate.orchestration.conventions import conventions, retrying_only_outages
+from tidegate.orchestration.runners import pod_template
 from tidegate.spec.units import duration
 
 if TYPE_CHECKING:
@@ -24,31 +25,18 @@ RETENTION = {
     "backups": "14d",
     "rejects": "30d",
     "old_versions": "7d",
+    "pods": "1d",
 }
 
 
 def housekeeping_dag(project: Path) -> DAG:
     def trim(kind: str) -> dict[str, int] | None:
-        from tidegate.orchestration import own_records
-
         with retrying_only_outages():
-            if kind == "raw":
-                return _chores(project).raw()
-            # Only a cluster has this connection, and only a cluster makes backups.
-            if kind == "backups" and find_connection("housekeeping"):
-                _chores(project).check_backed_up(datetime.now(UTC) - timedelta(hours=25))
-            before = _cutoff(kind)
-            if kind == "airflow_runs":
-                own_records.clean_database(require_connection("airflow_db"), before)
-                return None
-            removed: dict[str, int] = getattr(_chores(project), kind)(before)
-            if kind == "task_logs":
-                removed["files"] = own_records.remove_local_logs(before)
-            return removed
+            return _trim(project, kind)
 
     with DAG(
         "housekeeping",
-        description="Removes old runs, logs, staged files, reports, backups and mended rejects.",
+        description="Removes old runs, logs, pods, staged files, reports, backups and mended rejects.",
         tags={"tidegate"},
         schedule="45 3 * * *",
         # The tasks run in the scheduler's memory. None depends on another, so one that fails stops no other.
@@ -58,6 +46,34 @@ def housekeeping_dag(project: Path) -> DAG:
         for kind in [*RETENTION, "raw"]:
             task(task_id=kind, multiple_outputs=False)(trim)(kind)
     return dag
+
+
+def _trim(project: Path, kind: str) -> dict[str, int] | None:
+    from tidegate.orchestration import own_records
+
+    if kind == "raw":
+        return _chores(project).raw()
+    # Only a cluster has this connection, and only a cluster makes backups.
+    if kind == "backups" and find_connection("housekeeping"):
+        _chores(project).check_backed_up(datetime.now(UTC) - timedelta(hours=25))
+    before = _cutoff(kind)
+    if kind == "airflow_runs":
+        own_records.clean_database(require_connection("airflow_db"), before)
+        return None
+    if kind == "pods":
+        return {"pods": _remove_pods(before)}
+    removed: dict[str, int] = getattr(_chores(project), kind)(before)
+    if kind == "task_logs":
+        removed["files"] = own_records.remove_local_logs(before)
+    return removed
+
+
+def _remove_pods(before: datetime) -> int:
+    if not (template := pod_template()):
+        return 0
+    from tidegate.orchestration.left_pods import remove_left_pods
+
+    return remove_left_pods(template, before)
 
 
 def _cutoff(kind: str) -> datetime:

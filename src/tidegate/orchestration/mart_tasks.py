@@ -13,7 +13,7 @@ from tidegate.errors import BadConfig, Temporary
 from tidegate.orchestration import mart_sql
 from tidegate.orchestration.connections import require_connection
 from tidegate.orchestration.conventions import retrying_only_outages
-from tidegate.orchestration.stages import SUMMARY_KEY
+from tidegate.orchestration.summaries import leave_summary, summary_of
 from tidegate.spec.mart import Mart
 from tidegate.spec.platform import WAREHOUSE_POOL
 from tidegate.stores.warehouse import Warehouse
@@ -34,7 +34,7 @@ class MartOperator(SQLExecuteQueryOperator):
         super().execute(context)  # type: ignore[no-untyped-call]
 
     def report(self, summary: dict[str, Any], context: Context) -> None:
-        context["ti"].xcom_push(SUMMARY_KEY, summary | {"status": "loaded" if self.outlets else "built"})
+        leave_summary(context, summary, status="loaded" if self.outlets else "built")
         for table in self.outlets:
             context["outlet_events"][table].extra = {key: summary[key] for key in ("batch", "loaded")}
 
@@ -91,9 +91,7 @@ class BuildMartOperator(MartOperator):
 
 class PublishMartOperator(MartOperator):
     def execute(self, context: Context) -> None:
-        built, judged = (
-            context["ti"].xcom_pull(task_ids=task, key=SUMMARY_KEY) or {} for task in ("build", "validate")
-        )
+        built, judged = summary_of(context, "build"), summary_of(context, "validate")
         if judged.get("status") != "validated" or judged["batch"] != built.get("batch"):
             raise AirflowFailException("The suite has not passed this run's rows. Clear the whole run.")
         with self.explained():

@@ -17,7 +17,7 @@ from tidegate.alerts.ledger import Subject
 from tidegate.alerts.record import open_record
 from tidegate.alerts.site import Site
 from tidegate.orchestration.connections import find_connection
-from tidegate.orchestration.stages import SUMMARY_KEY
+from tidegate.orchestration.summaries import SUMMARY_KEY
 
 ONE_OFF_PARAMS = ("since", "until", "replay_batch")
 REASONS = {

@@ -1,6 +1,5 @@
 """A pod with a team's own image, hardened as a pipeline's pods are."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,8 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 
 from tidegate.errors import BadConfig
-from tidegate.orchestration.pods import NOT_FOR_TASKS, connection_secret
+from tidegate.orchestration.pods import NOT_FOR_TASKS, SCHEDULE_SECONDS, connection_secret, deadline_seconds
+from tidegate.orchestration.runners import pod_template
 
 
 class OwnPodOperator(KubernetesPodOperator):
@@ -17,18 +17,17 @@ class OwnPodOperator(KubernetesPodOperator):
         if refused := NOT_FOR_TASKS.intersection(connections):
             raise BadConfig(f"The connection '{min(refused)}' is the platform's own, and is given to no pod.")
         defaults: dict[str, Any] = {
-            "pod_template_file": os.environ.get("TIDEGATE_POD_TEMPLATE"),
+            "pod_template_file": pod_template(),
             "name": kwargs.get("task_id"),
             # The end of a failed pod's output then reaches the alert, and its manifest does not.
             "termination_message_policy": "FallbackToLogsOnError",
             "log_pod_spec_on_failure": False,
-            "schedule_timeout_seconds": 600,
+            "schedule_timeout_seconds": SCHEDULE_SECONDS,
         }
         super().__init__(image=image, **(defaults | kwargs))
         self.secrets = [*self.secrets, *(connection_secret(each, each) for each in connections)]
         if self.execution_timeout and self.active_deadline_seconds is None:
-            # Ends a pod whose task died for good, and so cannot time out.
-            self.active_deadline_seconds = int(self.execution_timeout.total_seconds()) + 60
+            self.active_deadline_seconds = deadline_seconds(self.execution_timeout)
 
     def execute(self, context: Context) -> Any:
         # Left to itself, the operator would use whichever cluster ~/.kube/config names.

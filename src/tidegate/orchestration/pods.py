@@ -1,6 +1,7 @@
 """A stage as a pod. Its summary comes back as the termination message, which needs no sidecar or exec."""
 
 from contextlib import suppress
+from datetime import timedelta
 from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
@@ -20,6 +21,9 @@ from tidegate.orchestration.stages import Ending, StageOperator
 from tidegate.spec.pipeline import Pipeline
 from tidegate.stores.connections import variable
 
+COMMAND = ["tidegate"]
+SCHEDULE_SECONDS = 600
+"""Long enough for an autoscaler to add a node."""
 IMAGE_FAULTS = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
 LOADER = "warehouse_loader"
 NOT_FOR_TASKS = {LOADER, "airflow_db", "backups", "housekeeping", "task_logs"}
@@ -33,13 +37,11 @@ class StagePodOperator(StageOperator, KubernetesPodOperator):
             pipeline=pipeline,
             task_id=task_id,
             name=f"{pipeline.name}-{task_id}",
-            cmds=["tidegate"],
+            cmds=COMMAND,
             # A retry waits for the pod of the try before, if that still runs.
             durable=True,
-            # Ends a pod whose task died for good, and so cannot time out.
-            active_deadline_seconds=int(pipeline.timeout.total_seconds()) + 60,
-            # Long enough for an autoscaler to add a node.
-            schedule_timeout_seconds=600,
+            active_deadline_seconds=deadline_seconds(pipeline.timeout),
+            schedule_timeout_seconds=SCHEDULE_SECONDS,
             startup_check_interval_seconds=POLL_SECONDS,
             # The summary is read in `cleanup`, in the process that started the pod.
             deferrable=False,
@@ -80,6 +82,11 @@ class StagePodOperator(StageOperator, KubernetesPodOperator):
         # Its "Pod returned a failure" would replace a timeout, and `launch` tells the cause better.
         with suppress(AirflowException):
             super().cleanup(pod, remote_pod, *args, **kwargs)
+
+
+def deadline_seconds(timeout: timedelta) -> int:
+    """Ends a pod whose task died for good, and so cannot time out."""
+    return int(timeout.total_seconds()) + 60
 
 
 def connection_secret(connection_id: str, stored_as: str) -> Secret:

@@ -58,13 +58,15 @@ class StageProcessOperator(StageOperator):
 
     def _environment(self) -> dict[str, str]:
         """Leave out Airflow's own variables, which hold its keys, its database and every connection."""
+        from tidegate.stores.connections import variable
+
         variables = {
             name: value for name, value in os.environ.items() if not name.lstrip("_").startswith("AIRFLOW")
         }
         for connection_id in self.connection_ids:
             # The command itself says how to define a connection that is missing.
             with suppress(AirflowNotFoundException):
-                variables[f"AIRFLOW_CONN_{connection_id.upper()}"] = Connection.get(connection_id).as_json()
+                variables[variable(connection_id)] = Connection.get(connection_id).as_json()
         return variables
 
 

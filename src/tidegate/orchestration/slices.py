@@ -1,54 +1,63 @@
 """cut → an extract for each slice but the last → extract, which reads the last and joins them."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import DAG, BaseOperator, Context, chain, task_group
-from airflow.sdk.exceptions import AirflowException, AirflowFailException
+from airflow.sdk import DAG, BaseOperator, Context, TriggerRule, chain, task_group
 
-from tidegate.errors import Temporary, TidegateError
-from tidegate.orchestration.replays import check_replay, replayed_batch
-from tidegate.orchestration.stages import CUT, SUMMARY_KEY, new_batch
-from tidegate.orchestration.windows import asked_options
+from tidegate.orchestration.batches import run_batch
+from tidegate.orchestration.planning import PlanOperator
+from tidegate.orchestration.replays import replayed_batch
+from tidegate.orchestration.summaries import summary_of
+from tidegate.orchestration.windows import asked_options, window_arguments
+from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.project import read_definition
 
+if TYPE_CHECKING:
+    from tidegate.stores.batch import Batch
 
-class CutWindow(BaseOperator):
-    """Reads the watermark and nothing of the source, so it needs no pod. It returns the slices' numbers."""
+CUT = "cut"
 
-    def __init__(self, *, project: Path, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.project = project
 
-    def execute(self, context: Context) -> list[int]:
+class CutWindow(PlanOperator):
+    """Returns the numbers of the slices that are read side by side."""
+
+    def plan(self, batch: "Batch", context: Context) -> tuple[list[int], list[str]]:
         from tidegate.extract.slices import cuts_of
-        from tidegate.orchestration.connections import open_batch
 
-        summary = {"batch": (batch := replayed_batch(context) or new_batch(context)), "status": "extracted"}
-        try:
-            check_replay(context)
-            if replayed_batch(context):
-                return []
-            definition = read_definition(self.project, self.dag_id)
-            options = asked_options(definition.pipeline(), context)
-            return list(range(cuts_of(open_batch(self.dag_id, batch), definition, options).side_by_side))
-        except TidegateError as error:
-            summary |= {"status": "failed", "error": str(error)}
-            raise (AirflowException if isinstance(error, Temporary) else AirflowFailException)(
-                error
-            ) from None
-        finally:
-            context["ti"].xcom_push(SUMMARY_KEY, summary)
+        if replayed_batch(context):
+            return [], []
+        definition = read_definition(self.project, self.dag_id)
+        cuts = cuts_of(batch, definition, asked_options(definition.pipeline(), context))
+        return list(range(cuts.side_by_side)), []
 
 
-def add_slices(dag: DAG, project: Path, extract: Callable[..., BaseOperator], at_once: int) -> None:
-    """`extract` makes an extract task, with the options that it is given."""
+def sliced_extract(
+    dag: DAG, project: Path, pipeline: Pipeline, extract: Callable[..., BaseOperator]
+) -> BaseOperator:
+    """`extract` makes an extract task, with the options that it is given. Return the one that joins."""
+    assert pipeline.slices
+    at_once = pipeline.slices.at_once
 
     @task_group(group_id="slice")
     def one_slice(number: Any) -> None:
-        extract(max_active_tis_per_dagrun=at_once)
+        arguments = partial(_slice_arguments, pipeline)
+        extract(batch_of=_cut_batch, arguments_of=arguments, max_active_tis_per_dagrun=at_once)
 
     with dag:
         cut = CutWindow(task_id=CUT, project=project)
-        chain(cut, one_slice.expand(number=cut.output), dag.get_task("extract"))
+        # A narrow window has no slices, whose task is then skipped.
+        join = extract(batch_of=_cut_batch, trigger_rule=TriggerRule.NONE_FAILED)
+        chain(cut, one_slice.expand(number=cut.output), join)
+    return join
+
+
+def _cut_batch(context: Context) -> str:
+    # A `cut` that was marked a success has left no summary.
+    return summary_of(context, CUT).get("batch") or run_batch(context)
+
+
+def _slice_arguments(pipeline: Pipeline, context: Context) -> list[str]:
+    return [*window_arguments(pipeline, context), f"--slice={context['ti'].map_index}"]

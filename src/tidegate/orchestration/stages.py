@@ -1,8 +1,8 @@
-"""What a task does, wherever its command runs: name the batch, run the command, act on its summary."""
+"""What a task does, wherever its command runs: run the command on its batch, and act on the summary."""
 
-import hashlib
 import json
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,16 +15,12 @@ from airflow.sdk.exceptions import (
 )
 
 from tidegate.errors import BadConfig, BadData
+from tidegate.orchestration.batches import extracted_batch
 from tidegate.orchestration.replays import check_replay, replay_options, replayed_batch
-from tidegate.orchestration.windows import asked_options
+from tidegate.orchestration.summaries import cause_of, leave_summary
 from tidegate.spec.pipeline import Pipeline
 
 STAGES = ("extract", "transform", "validate", "load")
-SUMMARY_KEY = "summary"
-FIND = "find"
-"""The task that names the files of a run, for each of which the stages are then mapped."""
-CUT = "cut"
-"""The task that cuts a wide window into slices, for each of which `extract` is then mapped."""
 COUNTS = ("extracted", "loaded", "rejected", "duplicates")
 
 
@@ -37,21 +33,19 @@ class Ending:
     cause: str
 
 
-def new_batch(context: Context) -> str:
-    """The same through a run's retries, and another once the run is cleared."""
-    run = context["dag_run"]
-    # The start tells apart two runs that had one id, the first of them since deleted.
-    started = run.start_date or run.run_after
-    digest = hashlib.sha256(f"{run.run_id} {started.timestamp()} {run.clear_number}".encode())
-    return f"{started:%Y%m%dT%H%M%SZ}-{digest.hexdigest()[:8]}"
-
-
 class StageOperator(BaseOperator, SkipMixin):
     """Runs the stage that its task id names. A subclass says only where the command runs."""
 
-    def __init__(self, *, pipeline: Pipeline, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        pipeline: Pipeline,
+        batch_of: Callable[[Context], str] = extracted_batch,
+        arguments_of: Callable[[Context], list[str]] = lambda _: [],
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
-        self.pipeline = pipeline
+        self.pipeline, self.batch_of, self.arguments_of = pipeline, batch_of, arguments_of
 
     @abstractmethod
     def launch(self, arguments: list[str], context: Context) -> Ending:
@@ -67,7 +61,7 @@ class StageOperator(BaseOperator, SkipMixin):
         return sorted({"lake", "warehouse", *([source] if source else [])})
 
     def execute(self, context: Context) -> None:
-        batch = self._batch(context)
+        batch = self.batch_of(context)
         try:
             ending = self._run_stage(batch, context)
         except BadConfig as error:
@@ -77,12 +71,15 @@ class StageOperator(BaseOperator, SkipMixin):
                 f"{self.stage} was stopped after {self.execution_timeout}. If it needs longer, "
                 f"raise `timeout` in pipelines/{self.pipeline.name}.yml."
             )
-            context["ti"].xcom_push(SUMMARY_KEY, self._failure(batch, cause))
+            leave_summary(context, self._failure(batch, cause))
             raise AirflowTaskTimeout(cause) from None
+        except Exception as error:
+            # With no summary, the alert would say that the task was killed.
+            leave_summary(context, self._failure(batch, cause_of(error)))
+            raise
 
         exit_code, summary = self._outcome(ending, batch)
-        # Pushed on failure too, because a DAG's callbacks are not given the task's exception.
-        context["ti"].xcom_push(SUMMARY_KEY, summary)
+        leave_summary(context, summary)
         if exit_code in {BadData.exit_code, BadConfig.exit_code}:
             raise AirflowFailException(summary["error"])
         if summary["status"] == "failed":
@@ -93,34 +90,14 @@ class StageOperator(BaseOperator, SkipMixin):
             context["outlet_events"][table].extra = {key: summary.get(key) for key in ("batch", *COUNTS)}
 
     def _run_stage(self, batch: str, context: Context) -> Ending:
-        options = replay_options(self.stage, context)
         if self.stage == "extract":
             check_replay(context)
             if replayed_batch(context):
                 self.log.info("Replaying batch %s, so the source is not read.", batch)
                 summary = {"pipeline": self.pipeline.name, "batch": batch, "status": "extracted"}
                 return Ending(0, json.dumps(summary), "")
-            options = [] if self.pipeline.files else asked_options(self.pipeline, context).arguments()
-            if self.pipeline.slices and self.task_id != self.stage:
-                options.append(f"--slice={context['ti'].map_index}")
+        options = [*self.arguments_of(context), *replay_options(self.stage, context)]
         return self.launch([self.stage, self.pipeline.name, "--batch", batch, *options], context)
-
-    def _batch(self, context: Context) -> str:
-        """Keep one batch through retries, and start a new one when extract itself is cleared."""
-        if self.pipeline.files:
-            file = context["ti"].xcom_pull(task_ids=FIND)[context["ti"].map_index]
-            # Airflow shows it in place of the index, and keeps 250 characters.
-            context["file_name"] = file["name"][-250:]  # type: ignore[typeddict-unknown-key]
-            return str(file["batch"])
-        if self.stage == "extract":
-            cut = self.pipeline.slices and context["ti"].xcom_pull(task_ids=CUT, key=SUMMARY_KEY)
-            return str(cut["batch"]) if cut else replayed_batch(context) or new_batch(context)
-        extracted = context["ti"].xcom_pull(task_ids="extract", key=SUMMARY_KEY)
-        if not extracted or extracted["status"] == "failed":
-            raise AirflowFailException("extract has not read a batch in this run. Clear the whole run.")
-        if extracted["status"] == "empty":
-            raise AirflowSkipException("No new data.")
-        return str(extracted["batch"])
 
     def _outcome(self, ending: Ending, batch: str) -> tuple[int | None, dict[str, Any]]:
         try:

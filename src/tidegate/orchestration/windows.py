@@ -56,6 +56,10 @@ def window_params(pipeline: Pipeline) -> dict[str, Param]:
     }
 
 
+def window_arguments(pipeline: Pipeline, context: Context) -> list[str]:
+    return asked_options(pipeline, context).arguments()
+
+
 def asked_options(pipeline: Pipeline, context: Context) -> Options:
     """Give a scheduled run no window: it starts at the watermark, so a missed run loses nothing."""
     if context["dag_run"].run_type == "backfill":

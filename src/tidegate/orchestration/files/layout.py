@@ -8,8 +8,15 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Param, TriggerRule, chain, task_group
 
 from tidegate.orchestration.files.sensor import NewFileSensor
-from tidegate.orchestration.files.tasks import GROUP, NOTHING_NEW, AnythingNew, FindFiles, Report
-from tidegate.orchestration.stages import FIND
+from tidegate.orchestration.files.tasks import (
+    FIND,
+    GROUP,
+    NOTHING_NEW,
+    AnythingNew,
+    FindFiles,
+    Report,
+    file_batch,
+)
 from tidegate.spec.pipeline import Pipeline
 
 POKE_SECONDS = 15
@@ -38,12 +45,10 @@ def add_file_tasks(dag: DAG, project: Path, pipeline: Pipeline, stages: Callable
 
     @task_group(group_id=GROUP)
     def one_file(file: Any) -> None:
-        stages(map_index_template="{{ file_name }}")
+        stages(batch_of=file_batch, map_index_template="{{ file_name }}")
 
     dag.params.update(_params())
     dag.max_active_tasks = MOST_TASKS_AT_ONCE
-    # `with` would else make the DAG part of whichever file is being parsed, as of the one that lists errors.
-    dag.auto_register = False
     with dag:
         wait = NewFileSensor(
             task_id="wait",

@@ -1,64 +1,56 @@
 """The tasks around the files' own: finding the files, choosing the way, and summing up."""
 
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import msgspec
 from airflow.sdk import BaseBranchOperator, BaseOperator, Context
-from airflow.sdk.exceptions import AirflowException, AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException
 
-from tidegate.errors import BadData, Temporary, TidegateError
-from tidegate.orchestration.replays import check_replay, replayed_batch
-from tidegate.orchestration.stages import FIND, STAGES, SUMMARY_KEY, new_batch
+from tidegate.errors import BadData
+from tidegate.orchestration.planning import PlanOperator
+from tidegate.orchestration.replays import replayed_batch
+from tidegate.orchestration.stages import STAGES
+from tidegate.orchestration.summaries import SUMMARY_KEY, leave_summary, summary_of
 from tidegate.spec.project import read_definition
 from tidegate.stores.summary import Summary
 
+if TYPE_CHECKING:
+    from tidegate.stores.batch import Batch
+
+FIND = "find"
 GROUP = "file"
 NOTHING_NEW = "nothing_new"
 MOST_FILES = 1_000  # Airflow maps over 1,024 items at most
 
 
-class FindFiles(BaseOperator):
-    """Lists the bucket and reads no file, so it needs no pod. It returns each file's name and batch."""
+class FindFiles(PlanOperator):
+    """Returns each file's name and batch."""
 
-    def __init__(self, *, project: Path, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.project = project
-
-    def execute(self, context: Context) -> list[dict[str, str]]:
-        batch = replayed_batch(context) or new_batch(context)
-        summary = Summary(pipeline=self.dag_id, batch=batch, stage="extract", status="extracted")
-        try:
-            check_replay(context)
-            names, warnings = self._find(batch, context)
-        except TidegateError as error:
-            _tell(context, summary, status="failed", error=str(error))
-            raise (AirflowException if isinstance(error, Temporary) else AirflowFailException)(
-                error
-            ) from None
-        _tell(context, summary, warnings=warnings)
-        return [{"batch": batch_id, "name": name} for batch_id, name in names.items()]
-
-    def _find(self, batch_id: str, context: Context) -> tuple[dict[str, str], list[str]]:
+    def plan(self, batch: "Batch", context: Context) -> tuple[list[dict[str, str]], list[str]]:
         from tidegate.extract.drops import find_delivery
-        from tidegate.orchestration.connections import open_batch
         from tidegate.stores.deliveries import file_batches, file_of
         from tidegate.stores.manifests import Delivery
 
-        batch = open_batch(self.dag_id, batch_id)
         if not replayed_batch(context):
-            definition, everything = (
-                read_definition(self.project, self.dag_id),
-                context["params"]["full_refresh"],
-            )
+            definition = read_definition(self.project, self.dag_id)
+            everything = context["params"]["full_refresh"]
             delivery = find_delivery(batch, definition, everything=everything, most=MOST_FILES)
         elif found := file_of(batch):
-            return {batch_id: found[1].name}, []
+            return [{"batch": batch.id, "name": found[1].name}], []
         elif earlier := batch.read(Delivery):
             delivery = msgspec.structs.replace(earlier, warnings=[])
         else:
-            raise BadData(f"{self.dag_id} has no batch {batch_id}. Check the id.")
-        return {one: drop.name for one, drop in file_batches(batch_id, delivery).items()}, delivery.warnings
+            raise BadData(f"{self.dag_id} has no batch {batch.id}. Check the id.")
+        files = file_batches(batch.id, delivery)
+        return [{"batch": one, "name": drop.name} for one, drop in files.items()], delivery.warnings
+
+
+def file_batch(context: Context) -> str:
+    """The batch of the file that a task of the group was mapped over."""
+    file = context["ti"].xcom_pull(task_ids=FIND)[context["ti"].map_index]
+    # Airflow shows it in place of the index, and keeps 250 characters.
+    context["file_name"] = file["name"][-250:]  # type: ignore[typeddict-unknown-key]
+    return str(file["batch"])
 
 
 class AnythingNew(BaseBranchOperator):
@@ -75,9 +67,7 @@ class Report(BaseOperator):
 
         ti = context["ti"]
         killed = Summary(pipeline=self.dag_id, batch="", stage="extract", status="failed", error=KILLED)
-        found = msgspec.convert(
-            ti.xcom_pull(task_ids=FIND, key=SUMMARY_KEY) or killed, Summary, from_attributes=True
-        )
+        found = msgspec.convert(summary_of(context, FIND) or killed, Summary, from_attributes=True)
         if found.status == "failed":
             _fail(context, found)
         files = [
@@ -93,7 +83,7 @@ class Report(BaseOperator):
         if summary.error:
             # The alert of a failed run shows no warnings, and a bad file must not hide a missing one.
             _fail(context, msgspec.structs.replace(summary, error=" ".join([summary.error, *found.warnings])))
-        _tell(context, summary)
+        leave_summary(context, summary)
 
 
 def _ending(context: Context, index: int, killed: Summary) -> Summary:
@@ -105,10 +95,6 @@ def _ending(context: Context, index: int, killed: Summary) -> Summary:
     return killed
 
 
-def _tell(context: Context, summary: Summary, **changes: Any) -> None:
-    context["ti"].xcom_push(SUMMARY_KEY, msgspec.to_builtins(summary) | changes)
-
-
 def _fail(context: Context, summary: Summary) -> NoReturn:
-    _tell(context, summary)
+    leave_summary(context, summary)
     raise AirflowFailException(summary.error)
