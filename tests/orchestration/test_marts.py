@@ -2,13 +2,14 @@
 
 # ruff: noqa: F811
 
+from datetime import timedelta
 from decimal import Decimal
 
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow.sdk import Asset
 
 from tests.alerts.on_call import headlines
-from tests.orchestration.kubernetes_api import arguments, exited
+from tests.orchestration.kubernetes_api import arguments, exited, status
 from tests.orchestration.marts import mart, run  # noqa: F401
 from tests.orchestration.runs import asset_events, parse, run_task, summary, tries, trigger
 from tidegate.alerts.kinds import kind_of
@@ -166,6 +167,15 @@ def test_in_a_cluster_the_suite_runs_in_a_pod(mart, cluster, project):
     [pod] = cluster.created
     assert arguments(pod)[:4] == ["validate", "sales", "--batch", summary(done, "build")["batch"]]
     assert project.sql("SELECT count(*) FROM marts.sales") == [(2,)]
+
+
+def test_a_suite_that_runs_out_of_time_names_the_marts_own_file(mart, cluster):
+    cluster.fate = lambda pod: status("Running", {"running": {}})
+    dag, dag_run = mart(AMOUNTS, at_least(0)), trigger("sales")
+    dag.get_task("validate").execution_timeout = timedelta(seconds=1)
+
+    assert run_task(dag, dag_run, "build") is None
+    assert str(run_task(dag, dag_run, "validate")).endswith("raise `timeout` in dags/sales.sql.")
 
 
 def test_a_broken_mart_is_an_import_error_and_a_mistake_for_check(mart, airflow_project, project):

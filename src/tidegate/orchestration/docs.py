@@ -34,7 +34,7 @@ def describe(pipeline: Pipeline) -> str:
         "Schedule": f"{pipeline.schedule} ({pipeline.timezone})" if pipeline.schedule else "manual runs only",
         "SLA": pipeline.sla,
         "Freshness": pipeline.freshness,
-        "File": f"pipelines/{pipeline.name}.yml",
+        "File": pipeline.filename,
     }
     lines = [
         *(f"{_text(paragraph)}\n" for paragraph in pipeline.description.split("\n\n")),

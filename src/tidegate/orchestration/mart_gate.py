@@ -14,7 +14,7 @@ from tidegate.spec.mart import Mart
 def mart_gate(project: Path, mart: Mart) -> StageOperator:
     return stage_operator(project)(
         task_id="validate",
-        # Of a pipeline, `validate` needs only the name and the timeout, which a mart has too.
+        # Of a pipeline, `validate` needs only `name`, `filename` and `timeout`, which a mart has too.
         pipeline=mart,
         batch_of=_built_batch,
         # It leaves a summary of its own, which `keep_cause` would replace.

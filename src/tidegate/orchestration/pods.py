@@ -51,7 +51,7 @@ class StagePodOperator(StageOperator, KubernetesPodOperator):
         )
         if refused := NOT_FOR_TASKS.intersection(self.connection_ids):
             raise BadConfig(
-                f"pipelines/{pipeline.name}.yml: the connection '{refused.pop()}' is the platform's own, "
+                f"{pipeline.filename}: the connection '{refused.pop()}' is the platform's own, "
                 "and is given to no source."
             )
         # Only a load's `warehouse` is the role that can write the published tables.

@@ -69,7 +69,7 @@ class StageOperator(BaseOperator, SkipMixin):
         except AirflowTaskTimeout:
             cause = (
                 f"{self.stage} was stopped after {self.execution_timeout}. If it needs longer, "
-                f"raise `timeout` in pipelines/{self.pipeline.name}.yml."
+                f"raise `timeout` in {self.pipeline.filename}."
             )
             leave_summary(context, self._failure(batch, cause))
             raise AirflowTaskTimeout(cause) from None
