@@ -91,12 +91,13 @@ def test_a_pipeline_that_never_succeeded_is_told_once_its_first_run_had_its_time
     assert on_call.heard() == ["[LATE] old: no run has ever succeeded"]
 
 
-def test_a_broken_file_is_told_and_a_removed_pipeline_is_forgotten(on_call):
+@pytest.mark.parametrize("mistake", [{"freshnes": "3h"}, {"pool_slots": 3}], ids=str)
+def test_a_broken_file_is_told_and_a_removed_pipeline_is_forgotten(on_call, mistake):
     on_call.pipeline("gone")
     on_call.fail(name="gone")
     on_call.inbox.clear()
     (on_call.project.root / "pipelines/gone.yml").unlink()
-    on_call.pipeline(freshnes="3h")
+    on_call.pipeline(**mistake)
     on_call.watchdog()
     on_call.pipeline()
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from tidegate.alerts.ledger import Subject
+from tidegate.alerts.ledger import Route, Subject
 from tidegate.alerts.record import FindConnection, from_environment
 from tidegate.channels import channel
 from tidegate.errors import BadConfig
@@ -40,7 +40,7 @@ class Site:
             log.warning("Alerts go on with the settings that can be read: %s", error)
             return _salvage(PlatformAlerts, [self.project / FILENAME])
 
-    def route_of(self, pipeline: str) -> dict[str, list[str]]:
+    def route_of(self, pipeline: str) -> Route:
         """A pipeline's own recipients, even where the rest of its file has a mistake."""
         return _salvage(Channels, (self.project / "pipelines").glob(f"{glob.escape(pipeline)}.y*ml")).route()
 
@@ -62,7 +62,7 @@ class Site:
             wanted = subject.route.get(name, default)
             # An alert about the platform or about a broken file must reach somebody.
             if not wanted and name not in subject.route and subject.owner is None:
-                wanted = self._everyone(name)
+                wanted = [to for route in self._all_routes for to in route.get(name, [])]
             reachable = [to for to in wanted if self.connection(name, to)]
             if wanted and not reachable:
                 log.warning("No connection is set for %s to %s.", name, ", ".join(wanted))
@@ -70,11 +70,10 @@ class Site:
             found += [(name, to) for to in dict.fromkeys(reachable)]
         return found
 
-    def _everyone(self, name: str) -> list[str]:
+    @cached_property
+    def _all_routes(self) -> list[Route]:
         """With nobody named for the platform, its outage concerns all whom a pipeline names."""
-        return [
-            to for pipeline in pipeline_names(self.project) for to in self.route_of(pipeline).get(name, [])
-        ]
+        return [self.route_of(pipeline) for pipeline in pipeline_names(self.project)]
 
 
 def _salvage(model: type[C], files: Iterable[Path]) -> C:

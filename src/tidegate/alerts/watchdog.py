@@ -13,9 +13,10 @@ from tidegate.alerts.ledger import Incident
 from tidegate.alerts.record import open_record
 from tidegate.alerts.site import Site
 from tidegate.errors import BadConfig
+from tidegate.spec.parsed import parse_files
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.platform import FILENAME, read_platform
-from tidegate.spec.project import pipeline_names, read_pipeline, read_suite
+from tidegate.spec.project import pipeline_names
 
 RECHECK_SECONDS = 5
 
@@ -67,16 +68,11 @@ def _read_project(site: Site) -> tuple[list[Pipeline], dict[str, str]]:
     # In the wrong folder every pipeline would seem removed, and its incidents would be dropped.
     if not (site.project / "pipelines").is_dir():
         raise BadConfig("There is no pipelines/ here. Run tidegate in the folder that holds it.")
-    pipelines, mistakes = [], {}
+    platform, mistakes = None, {}
     try:
-        read_platform(site.project)
+        platform = read_platform(site.project)
     except BadConfig as error:
         mistakes[FILENAME] = str(error)
-    for name in pipeline_names(site.project):
-        try:
-            pipeline = read_pipeline(site.project, name)
-            read_suite(site.project, pipeline)
-            pipelines.append(pipeline)
-        except BadConfig as error:
-            mistakes[name] = str(error)
-    return pipelines, mistakes
+    parsed = {name: parse_files(site.project, name, platform) for name in pipeline_names(site.project)}
+    mistakes |= {name: one.problem for name, one in parsed.items() if one.problem}
+    return [one.pipeline for one in parsed.values() if one.pipeline], mistakes

@@ -1,5 +1,6 @@
 """Email, through a connection of the SMTP provider's type `smtp`."""
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 from tidegate.channels import TIMEOUT_SECONDS, Letter, Recipients, Refused
@@ -7,6 +8,8 @@ from tidegate.errors import BadConfig
 
 if TYPE_CHECKING:
     from email.message import EmailMessage
+
+    from jinja2 import Environment
 
     from tidegate.stores.connections import Connection
 
@@ -56,18 +59,18 @@ def _is_on(flag: object) -> bool:
     return str(flag).lower() in ("true", "1")
 
 
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, select_autoescape
+
+    loader = PackageLoader(__package__)
+    return Environment(loader=loader, autoescape=select_autoescape(), trim_blocks=True, lstrip_blocks=True)
+
+
 def _compose(sender: str, letter: Letter) -> "EmailMessage":
     from email.message import EmailMessage
     from email.utils import format_datetime
 
-    from jinja2 import Environment, PackageLoader, select_autoescape
-
-    templates = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=select_autoescape(),
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     mail = EmailMessage()
     mail["Subject"] = " ".join(letter.message.headline.split())
     mail["From"], mail["To"] = sender, letter.to
@@ -76,7 +79,7 @@ def _compose(sender: str, letter: Letter) -> "EmailMessage":
     mail["Message-ID"] = f"<{letter.id}@tidegate>"
     mail["Auto-Submitted"] = "auto-generated"
     text, html = (
-        templates.get_template(name).render(message=letter.message) for name in ("email.txt", "email.html")
+        _templates().get_template(name).render(message=letter.message) for name in ("email.txt", "email.html")
     )
     mail.set_content(text, cte="quoted-printable")
     mail.add_alternative(html, subtype="html", cte="quoted-printable")

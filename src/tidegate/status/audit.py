@@ -1,4 +1,4 @@
-"""Reads of the audit tables. Each follows an index, so its cost does not grow with their history."""
+"""Reads of the audit tables. Each follows an index from the newest row, and stops once it has enough."""
 
 from collections import defaultdict
 from collections.abc import Iterator

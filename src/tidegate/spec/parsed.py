@@ -1,4 +1,4 @@
-"""The pipeline files, each parsed again only when it changes."""
+"""For those who watch every pipeline: its files, parsed again only when they change."""
 
 from functools import lru_cache
 from pathlib import Path
