@@ -3,6 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tidegate.stores.deliveries import blame
+
 SOURCE = "[FAILED] items: the source is unavailable"
 RECOVERED = "[RECOVERED] items: back to normal"
 OVERRUN = "[LATE] items: a run is past its SLA"
@@ -35,6 +37,13 @@ def test_another_kind_of_failure_is_told_but_a_return_to_the_first_is_not(on_cal
         "[FAILED] items: the quality gate stopped the batch",
         "[FAILED] items: the image cannot be pulled",
     ]
+
+
+def test_a_second_bad_file_is_told_while_the_first_still_fails(on_call):
+    for names in ("a", "a", "ab", "ab"):
+        on_call.fail(" ".join(blame(f"{name}.csv", "It has no header.") for name in names))
+
+    assert on_call.heard() == ["[FAILED] items: a dropped file was not loaded"] * 2
 
 
 def test_an_alert_says_what_broke_what_it_affects_and_what_to_do(on_call):

@@ -1,8 +1,8 @@
 import socket
-import time
 
 from tests.status.history import migrate, open_incident, promise, ran, take_down
-from tidegate.status import patience
+from tidegate.alerts.freshness import last_successes
+from tidegate.status import audit, patience
 from tidegate.status.model import Gate
 from tidegate.status.overview import read_overview
 
@@ -95,15 +95,15 @@ def test_a_lake_that_never_answers_is_not_waited_for(project, monkeypatch):
 
 def test_a_long_history_is_read_by_its_index(project):
     migrate()
-    for number in range(20):
-        promise(project, f"p{number}", freshness="1h")
     project.sql(
         "INSERT INTO tidegate.runs (pipeline, table_name, batch, status, stage, started_at)"
         " SELECT 'p' || mod(n, 20), 'shop.p' || mod(n, 20), n, 'loaded', 'load', now() - n * interval '1 s'"
         " FROM generate_series(1, 100000) n; ANALYZE tidegate.runs"
     )
-    overview(project)
-    start = time.monotonic()
-    status = overview(project)
-    assert time.monotonic() - start < 2
-    assert {(one.state, len(one.runs)) for one in status.pipelines} == {("healthy", 30)}
+    names = [f"p{number}" for number in range(20)]
+    with audit.reading() as session, session.transaction():
+        assert len(audit.latest_runs(session, names, 30)["p7"]) == 30
+        assert len(audit.last_gates(session, names)) == len(last_successes(session, names)) == 20
+        read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'runs'"
+        [(rows,)] = session.execute(read)
+    assert 600 <= rows < 1_000

@@ -17,6 +17,7 @@ KILLED = (
     "A scheduler that restarts or runs out of memory takes its tasks with it."
 )
 _EXPECTATION = re.compile(r"\bexpect_\w+(?: on [^:]+)?(?=: )")
+_FILE = re.compile(r"The file (.+?) was not loaded\.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +45,7 @@ def failed(run: Run, desk: Desk) -> None:
         if outages.overlapping(desk, run.started_at, run.ended_at):
             return
         kind = "failed"
-    signature = " ".join([kind, run.stage or "", *sorted(_EXPECTATION.findall(cause))])
+    signature = " ".join([kind, run.stage or "", *sorted(_EXPECTATION.findall(cause) + _FILE.findall(cause))])
     name = key(run.subject, "backfill" if run.is_one_off else "")
     main, known = desk.ledger.incidents.get(key(run.subject)), desk.ledger.incidents.get(name)
     if run.is_one_off and main and signature in main.told:
