@@ -33,7 +33,8 @@ lint-workflows: $(INSTALLED) ## Check .github/ with actionlint and zizmor
 	$(BIN)/zizmor --quiet --offline --strict-collection .github
 
 bench: $(INSTALLED) ## Time Tidegate beside dlt; ARGS=--help lists the cases
-	$(UV) run --quiet --locked --all-extras --group bench python -m benchmarks $(ARGS)
+	UV_PROJECT_ENVIRONMENT=.tidegate/dlt $(UV) sync --quiet --locked --only-group bench
+	$(BIN)/python -m benchmarks $(ARGS)
 
 hooks: $(INSTALLED) ## Run the quick checks before each commit
 	$(BIN)/pre-commit install

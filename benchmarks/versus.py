@@ -7,13 +7,14 @@ from pathlib import Path
 from benchmarks import records
 from benchmarks.api import Pages
 from benchmarks.floor import COLUMNS
-from benchmarks.rig import TIDEGATE, Rig, Site, Timing
+from benchmarks.rig import ROOT, TIDEGATE, Rig, Site, Timing
 from benchmarks.table import against, heading, middle, row
 from tidegate.sandbox.postgres import connect
 
 _COMMANDS: dict[str, list[str | Path]] = {
     "Tidegate": [TIDEGATE, "run", "orders"],
-    "dlt": [sys.executable, "-m", "benchmarks.with_dlt"],
+    # An environment of its own: dlt imports Airflow wherever it finds it, which takes each process seconds.
+    "dlt": [ROOT / ".tidegate/dlt/bin/python", "-m", "benchmarks.with_dlt"],
     "floor": [sys.executable, "-m", "benchmarks.floor"],
 }
 _IN_DLT = {"city": "address__city", "country": "address__country"}
