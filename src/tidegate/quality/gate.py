@@ -34,11 +34,14 @@ class Gate:
     def __init__(self) -> None:
         gx = import_gx()
         from great_expectations.data_context.types.base import ProgressBarsConfig
+        from great_expectations.execution_engine import pandas_execution_engine
         from great_expectations.expectations import registry
 
         logging.getLogger("great_expectations").addHandler(logging.NullHandler())
         logging.getLogger("great_expectations").propagate = False  # its failures are reported as findings
         gc.freeze()  # GX's modules would otherwise be walked by each collection
+        # GX hashes each frame below this size, twice, for a marker that nothing here reads.
+        pandas_execution_engine.HASH_THRESHOLD = 0
         self._registry = registry
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = ProgressBarsConfig(globally=False)

@@ -61,7 +61,6 @@ def judge(
 ) -> Verdict:
     """Ask GX about each labelled check, and store its report. `of` identifies the rows."""
     from tidegate.quality.gate import Gate
-    from tidegate.quality.report import render_report
 
     gate = Gate()
     judged = [gate.judge(expectation, rows) for _, expectation in checks]
@@ -72,5 +71,7 @@ def judge(
     ]
     passed = all(finding.success or finding.severity == "warning" for finding in findings)
     if results := [result for _, result in judged if result is not None]:
+        from tidegate.quality.report import render_report  # after the gate, which imports GX the quick way
+
         batch.lake.put("reports", batch.key(REPORT), render_report(batch.pipeline, batch.id, results, passed))
     return Verdict(digest=of, passed=passed, findings=findings)
