@@ -245,6 +245,6 @@ def test_an_error_among_json_lines_is_no_row_of_nulls(project, api):
 
 def test_a_row_whose_cursor_went_back_is_reported(source):
     source.pipeline("merge")
-    source.run("1:a@9")
-    assert "1 rows were not updated" in source.run("1:b@2", "--full-refresh")["warnings"][0]
-    assert source.table() == "1:a"
+    source.run("1:a@9 2:a@1")
+    assert "1 rows were not updated" in source.run("1:b@2 2:b@2", "--full-refresh")["warnings"][0]
+    assert source.table() == "1:a 2:b"

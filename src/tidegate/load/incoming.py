@@ -18,6 +18,8 @@ from tidegate.spec.table import Table
 from tidegate.stores.staged_rows import arrow_type
 from tidegate.stores.warehouse import Session, Warehouse
 
+_SENT_AT_ONCE = 1_000  # rows, which fit a socket's buffer: Postgres takes them while the next are encoded
+
 
 @contextmanager
 def incoming(warehouse: Warehouse, session: Session, table: Table, file: Path) -> Iterator[sql.Composable]:
@@ -41,7 +43,9 @@ def incoming(warehouse: Warehouse, session: Session, table: Table, file: Path) -
         _copy(warehouse, name, file)
         # The planner must know whether to probe the table's index or to scan it.
         known = sql.SQL(", ").join(map(sql.Identifier, table.key or ["_read_at"]))
-        session.execute(sql.SQL("ANALYZE {} ({})").format(holder, known))
+        with session.transaction():
+            session.execute("SET LOCAL default_statistics_target = 10")
+            session.execute(sql.SQL("ANALYZE {} ({})").format(holder, known))
         typed = sql.SQL(", ").join(
             sql.SQL("{0}::{1} AS {0}").format(name, sql.SQL(str(kind))) for name, kind in types
         )
@@ -70,7 +74,7 @@ def _copy(warehouse: Warehouse, name: str, file: Path) -> None:
             statement.set_options(**{f"adbc.ingest.{option}": value for option, value in ingest.items()})
             # A row group has a bounded size, however long its rows are.
             groups = (rows.read_row_group(number, use_threads=False) for number in range(rows.num_row_groups))
-            batches = (batch for group in groups for batch in group.to_batches())
+            batches = (batch for group in groups for batch in group.to_batches(_SENT_AT_ONCE))
             statement.bind_stream(pa.RecordBatchReader.from_batches(rows.schema_arrow, batches))
             statement.execute_update()
     except Error as error:

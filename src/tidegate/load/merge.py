@@ -40,11 +40,11 @@ def merge(target: Target) -> int:
     )
 
 
-def report_setbacks(target: Target) -> list[str]:
+def report_setbacks(target: Target, written: int) -> list[str]:
     """A row whose incremental value went back at the source passes for an older version of itself."""
     axis, table = target.pipeline.axis, target.pipeline.table
     is_merged = table.key and table.mode not in ("append", "history") and not target.shape.is_new
-    if not axis or not is_merged or target.staged.plan.explicit:
+    if not axis or not is_merged or target.staged.plan.explicit or written == target.staged.rows:
         return []
     count = target.count(
         "FROM {table} AS t JOIN {incoming} AS s ON {same_key}"

@@ -60,7 +60,7 @@ def _write(
     if shape.is_new:
         index_table(session, pipeline)
     watermarks.advance(session, pipeline, batch.id, staged.plan.window, staged.greatest)
-    summary = staged.summary(batch.id, "load", shape.warnings + told + report_setbacks(target))
+    summary = staged.summary(batch.id, "load", shape.warnings + told + report_setbacks(target, written))
     drift = (
         report_drift(session, pipeline, staged.fields, summary.extracted)
         if summary.extracted and not later
