@@ -51,6 +51,7 @@ class Body:
         if b"\\" in content and _SUSPECT.search(content):
             self._text = _ESCAPE.sub(lambda match: stand_in if match[1] else match[0], self.content)
         self._parts: dict[tuple[str | int, ...], Any] = {}
+        self._beside: dict[str | int, Raw] = {}
 
     @cached_property
     def is_mended(self) -> bool:
@@ -62,9 +63,10 @@ class Body:
         if endpoint.one_record and not self.lines:
             record = self.raw(path)
             return [_read(_check, record)] if record and isinstance(self._children(path), dict) else None
-        if path and path not in self._parts and not self.lines and (reach := _reach(path)):
+        if path and path not in self._parts and not self.lines:
+            asked = frozenset(one[0] for _, one in endpoint.paginator if isinstance(one, JsonPath) and one)
             with suppress(ValueError, RecursionError):  # the way below says what is wrong
-                self._parts[path] = reach(self._text)
+                self._parts[path], self._beside = _reach(path, asked - {path[0]})(self._text)
         found = self._children(path)
         return found if isinstance(found, list) else None
 
@@ -75,6 +77,8 @@ class Body:
     def raw(self, path: tuple[str | int, ...]) -> Raw | None:
         if not path:
             return Raw(self._text)
+        if len(path) == 1 and path[0] in self._beside:
+            return self._beside[path[0]] or None
         found: Raw | None = JsonPath(path[-1:]).pick([self._children(path[:-1])])[0]
         return found
 
@@ -100,15 +104,23 @@ class Body:
 
 
 @cache
-def _reach(path: JsonPath) -> Callable[[bytes], list[Raw]] | None:
-    """Reads the list at a path of keys in one pass over the text, and not one for each key."""
+def _reach(path: JsonPath, beside: frozenset[str | int]) -> Callable[[bytes], tuple[list[Raw], Any]]:
+    """Reads the list at a path, and these other keys of the body, in one pass and not one for each key."""
+    if not all(isinstance(step, str) for step in (*path, *beside)):
+        raise ValueError("Only keys can be the fields of a struct.")
+    others = {f"other{number}": key for number, key in enumerate(beside)}
     shape: Any = list[Raw]
-    for step in reversed(path):
-        if not isinstance(step, str) or not step.isidentifier():
-            return None
-        shape = msgspec.defstruct("Step", [("inner", shape)], rename={"inner": step})
-    read, unwrap = msgspec.json.Decoder(shape).decode, attrgetter(".".join(["inner"] * len(path)))
-    return lambda text: unwrap(read(text))
+    for depth, step in reversed(list(enumerate(path))):
+        names: dict[str, Any] = {} if depth else others
+        fields: list[Any] = [("inner", shape), *((name, Raw, Raw()) for name in names)]
+        shape = msgspec.defstruct("Step", fields, rename={**names, "inner": str(step)})
+    decoder, unwrap = msgspec.json.Decoder(shape), attrgetter(".".join(["inner"] * len(path)))
+
+    def read(text: bytes) -> tuple[list[Raw], Any]:
+        found = decoder.decode(text)
+        return unwrap(found), {key: getattr(found, name) for name, key in others.items()}
+
+    return read
 
 
 def _mask_string(way_to_records: JsonPath, match: re.Match[bytes]) -> bytes:

@@ -42,11 +42,9 @@ def from_texts(column: Column, texts: pa.Array) -> tuple[pa.Array, dict[int, str
     """`to_array` for values that Arrow holds as text already, such as the cells of a CSV."""
     if column.type.base == "text":
         return texts, {}
-    pattern = _plain_spelling(column)
-    if pattern and pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py():
-        with suppress(pa.ArrowInvalid):
-            plain = _to_microseconds(texts) if column.type.base in TIMES else texts
-            return plain.cast(arrow_type(column.type)), {}
+    with suppress(pa.ArrowInvalid):
+        if (array := _cast_if_plain(column, texts)) is not None:
+            return array, {}
     coded = texts.dictionary_encode()
     distinct, refused = one_by_one(column, coded.dictionary.to_pylist())
     codes = coded.indices.to_pylist() if refused else []
@@ -81,12 +79,17 @@ def _taken_whole(column: Column, values: list[Any]) -> pa.Array | None:
     if first is int and column.format in EPOCHS and kind.base == "timestamptz":
         micros = pc.multiply_checked(pa.array(values, pa.int64()), EPOCHS[column.format])
         return micros.cast(target) if pc.max(pc.abs_checked(micros)).as_py() < _A_THOUSAND_YEARS else None
-    if pattern := _plain_spelling(column):
-        is_number = first in (int, Raw) and kind.base in ("numeric", "double precision")
-        texts = _json_texts(values) if is_number else pa.array(values, pa.string())
-        if pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py():
-            return (_to_microseconds(texts) if kind.base in TIMES else texts).cast(target)
-    return None
+    is_number = first in (int, Raw) and kind.base in ("numeric", "double precision")
+    if not is_number and first is not str:
+        return None
+    return _cast_if_plain(column, _json_texts(values) if is_number else pa.array(values, pa.string()))
+
+
+def _cast_if_plain(column: Column, texts: pa.Array) -> pa.Array | None:
+    pattern = _plain_spelling(column)
+    if not pattern or not pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py():
+        return None
+    return (_to_microseconds(texts) if column.type.base in TIMES else texts).cast(arrow_type(column.type))
 
 
 def _to_microseconds(texts: pa.Array) -> pa.Array:

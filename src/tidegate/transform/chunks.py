@@ -13,7 +13,7 @@ from tidegate.pages.parts import RawPage
 from tidegate.spec.source import Endpoint
 
 # Enough to spread the cost of each call to Arrow, and few enough to stay in the processor's cache.
-CHUNK_RECORDS = 8_000
+CHUNK_RECORDS = 2_000
 CHUNK_BYTES = 4 * 2**20
 
 

@@ -9,11 +9,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from operator import attrgetter
+from itertools import chain
 from typing import Any
 
 import msgspec
 from msgspec import UNSET, Raw
+from msgspec.structs import astuple
 
 from tidegate.spec.paths import JsonPath, pick_all
 from tidegate.spec.table import Table
@@ -112,15 +113,15 @@ class _Place:
         return pick_all([JsonPath([step]) for step in self._below], values)
 
     def _from_structs(self, values: list[Any]) -> Picked:
-        structs = [self._blank if one is None else one for one in values]
-        objects = len([one for one in values if one is not None])
+        objects = len(list(filter(None, values)))
+        structs = values if objects == len(values) else [one or self._blank for one in values]
         self._objects += objects
+        # Slicing one long list is twice as quick as asking each struct for each field.
+        cells = list(chain.from_iterable(map(astuple, structs)))
         picked = {}
-        for field in self._fields:
+        for number, field in enumerate(self._fields):
             key = field.encode_name
-            found = (
-                list(map(attrgetter(field.name), structs)) if key in self._below or not field.required else []
-            )
+            found = cells[number :: len(self._fields)] if key in self._below or not field.required else []
             self._counts[key] += objects if field.required else len(found) - found.count(UNSET)
             if key in self._below:
                 picked[JsonPath([key])] = (
