@@ -74,6 +74,7 @@ def _run(order, tell):
     os.chdir(order["cwd"])
     os.environ |= order["env"] | {"TMPDIR": order["cwd"]}
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    os.register_at_fork(after_in_child=lambda: (sys.settrace(None), threading.settrace(None)))
     threading.settrace(trace)
     sys.settrace(trace)
     try:

@@ -13,15 +13,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tidegate.cli.deliveries import FileExtract, each_file
-from tidegate.cli.stores import open_warehouse
+from tidegate.cli.stores import open_batch
 from tidegate.errors import BadData, Temporary, TidegateError
 from tidegate.spec.options import Options
 from tidegate.spec.project import Definition, check_name, read_definition
 from tidegate.stores import runs
 from tidegate.stores.batch import Batch, check_batch_id
-from tidegate.stores.connections import read_connection
 from tidegate.stores.deliveries import blame, file_of
-from tidegate.stores.lake import Lake
 from tidegate.stores.manifests import Delivery
 from tidegate.stores.secrets import mask
 from tidegate.stores.summary import Stage, Summary
@@ -89,9 +87,10 @@ def run(name: str, options: Options) -> Steps:
     definition = read_definition(Path.cwd(), name)
     steps = _extract(definition, options) | transform() | validate() | load()
     if not isinstance(steps["extract"], FileExtract):
-        from tidegate.cli.overlap import overlapped
+        from tidegate.cli.head_start import HeadStart
 
-        steps["extract"], steps["transform"] = overlapped(definition, options)
+        both = HeadStart(definition, options)
+        steps["extract"], steps["transform"] = both.extract, both.transform
     return steps
 
 
@@ -107,8 +106,7 @@ def execute(name: str, batch_id: str, first: Stage, prepare: Callable[[], Steps]
             check_name(name)
             check_batch_id(batch_id)
             steps = prepare()
-            warehouse = open_warehouse()
-            batch = Batch(name, batch_id, Lake(read_connection("lake")), warehouse, Path(scratch))
+            batch = open_batch(name, batch_id, Path(scratch))
             if delivery := _delivery(batch, steps):
                 return each_file(batch, delivery, first, lambda one: execute(name, one, first, lambda: steps))
             for stage in steps:

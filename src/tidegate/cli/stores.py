@@ -6,7 +6,9 @@ import os
 from pathlib import Path
 
 from tidegate.errors import BadConfig
+from tidegate.stores.batch import Batch
 from tidegate.stores.connections import is_set, read_connection, variable
+from tidegate.stores.lake import Lake
 from tidegate.stores.warehouse import Warehouse
 
 DEV_CONNECTIONS = Path(".tidegate/dev/connections.json")
@@ -31,3 +33,8 @@ def use_dev_stack_if_unset() -> None:
 def open_warehouse() -> Warehouse:
     use_dev_stack_if_unset()
     return Warehouse(read_connection("warehouse"))
+
+
+def open_batch(pipeline: str, batch_id: str, scratch: Path) -> Batch:
+    warehouse = open_warehouse()
+    return Batch(pipeline, batch_id, Lake(read_connection("lake")), warehouse, scratch)

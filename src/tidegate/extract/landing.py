@@ -15,8 +15,9 @@ from tidegate.stores.secrets import mask
 
 PART_BYTES = 24 * 2**20
 _FIRST_SAVE_SECONDS = 1
+_FIRST_PART_BYTES = 3 * 2**20  # and each twice the last, so that a listener has something to begin with
 
-Listener = Callable[[Batch, Plan, Sequence[str]], None]
+Listener = Callable[[Plan, Sequence[str]], None]
 """Is told of the parts that have landed, while the read goes on."""
 
 
@@ -43,7 +44,7 @@ class Landing:
         self._parts = list(checkpoint.parts)
         self._has_checkpoint = bool(checkpoint.parts)
         self._pages: list[RawPage] = []
-        self._size = 0
+        self._size, self._part_bytes = 0, min(_FIRST_PART_BYTES, PART_BYTES)
         self._started = self._saved = time.monotonic()
         self._pool = ThreadPoolExecutor(1)
         self._storing: Future[None] | None = None
@@ -55,9 +56,9 @@ class Landing:
         self._size += sum(label.size for label, _ in pages)
         now = time.monotonic()
         # A slow read saves ever less often: a kill costs it a tenth of its time, and it makes few objects.
-        if self._size >= PART_BYTES or now - self._saved > max(
-            _FIRST_SAVE_SECONDS, (now - self._started) / 10
-        ):
+        is_due = now - self._saved > max(_FIRST_SAVE_SECONDS, (now - self._started) / 10)
+        if is_due or self._size >= self._part_bytes:
+            self._part_bytes = min(2 * self._part_bytes, PART_BYTES)
             self._flush(self.checkpoint)
 
     def save(self, *, with_checkpoint: bool = True) -> list[str]:
@@ -85,7 +86,7 @@ class Landing:
     def _store(self, pages: list[RawPage], checkpoint: Checkpoint | None) -> None:
         self._parts.append(write_part(self._batch, len(self._parts), pages))
         if checkpoint and self._listener:
-            self._listener(self._batch, checkpoint.plan, self._parts)
+            self._listener(checkpoint.plan, self._parts)
         # A link that holds the secret is neither stored nor, masked, of any use to a retry.
         if checkpoint and mask(progress := encode(checkpoint.progress).decode()) == progress:
             self._has_checkpoint = True

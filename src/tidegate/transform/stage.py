@@ -82,7 +82,7 @@ def _stage(batch: Batch, raw: Raw, tally: Tally, accepted_by: str | None) -> Sum
         greatest=None if raw.may_have_gaps else Axis.text(max(tally.peaks, default=None)),
         may_have_gaps=raw.may_have_gaps or tally.has_unreadable,
         holds_secret=raw.holds_secret,
-        fields=tally.census.shares(),
+        fields=tally.fields,
         accepted_by=None if is_tolerated else accepted_by,
         warnings=warnings,
     )

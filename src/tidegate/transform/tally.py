@@ -22,7 +22,6 @@ from tidegate.transform.rows import Typed, type_chunk
 class Tally:
     rows_file: Path
     rejects_file: Path
-    census: Census
     rows: int = 0
     rejected: int = 0
     mended: int = 0
@@ -30,6 +29,8 @@ class Tally:
     has_unreadable: bool = False
     peaks: list[Any] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    fields: dict[str, float] = field(default_factory=dict)
+    """The share of the records that had each field."""
 
     def add(self, typed: Typed, axis: Axis | None, plan: Plan) -> None:
         self.rows += len(typed.rows)
@@ -48,28 +49,30 @@ class Tally:
 def type_parts(batch: Batch, plan: Plan, parts: Iterable[str], report: Callable[[int], None]) -> Tally:
     """`report` is told how many records are done."""
     pipeline = plan.definition.pipeline()
-    tally = Tally(batch.scratch / "rows.parquet", batch.scratch / "rejects.jsonl", Census(pipeline.table))
+    tally = Tally(batch.scratch / "rows.parquet", batch.scratch / "rejects.jsonl")
+    census = Census(pipeline.table)
     with writing(tally.rows_file, pipeline.table) as write, tally.rejects_file.open("wb") as lines:
-        for typed in (_from_file if plan.file else _from_pages)(batch, plan, parts, pipeline, tally):
+        for typed in (_from_file if plan.file else _from_pages)(batch, plan, parts, pipeline, census, tally):
             write(typed.rows)
             lines.writelines(encode(reject) + b"\n" for reject in typed.rejects)
             tally.add(typed, pipeline.axis, plan)
             report(tally.rows + tally.rejected + tally.outside)
+    tally.fields = census.shares()
     return tally
 
 
 def _from_pages(
-    batch: Batch, plan: Plan, parts: Iterable[str], pipeline: Pipeline, tally: Tally
+    batch: Batch, plan: Plan, parts: Iterable[str], pipeline: Pipeline, census: Census, tally: Tally
 ) -> Iterator[Typed]:
     # APIs round their bounds, include the end, or take no end at all.
     clip = plan.window if plan.explicit or pipeline.table.mode == "replace_window" else Window()
     for chunk in chunks(read_parts(batch, parts), pipeline.api):
-        yield type_chunk(pipeline, chunk, clip, tally.census)
+        yield type_chunk(pipeline, chunk, clip, census)
         tally.has_unreadable |= bool(chunk.unreadable)
 
 
 def _from_file(
-    batch: Batch, plan: Plan, parts: Iterable[str], pipeline: Pipeline, tally: Tally
+    batch: Batch, plan: Plan, parts: Iterable[str], pipeline: Pipeline, census: Census, tally: Tally
 ) -> Iterator[Typed]:
     # An API's batch is spared these imports.
     from tidegate.files.reader import DroppedFile
@@ -79,7 +82,7 @@ def _from_file(
     assert pipeline.files
     with batch.staged_file(next(iter(parts)), "raw").open("rb") as stream:
         file = DroppedFile(stream, plan.file.name, pipeline.files, pipeline.table)
-        for typed in type_file(pipeline, file, plan.file.seen_at, tally.census):
+        for typed in type_file(pipeline, file, plan.file.seen_at, census):
             # Nobody can tell whose row a line was that has lost its shape.
             tally.has_unreadable |= any(not reject.column_name for reject in typed.rejects)
             yield typed
