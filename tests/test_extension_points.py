@@ -2,14 +2,35 @@
 
 import subprocess
 import sys
-from typing import get_args
+from pathlib import Path
 
-from tidegate.load.modes import WRITES
-from tidegate.spec.table import Mode
+from tidegate.spec import modes
+
+FIRST_SEEN = """
+    "first_seen": Mode(
+        lambda table: (table.run(
+            "INSERT INTO {table} ({columns}) SELECT {values} FROM {incoming} AS s ON CONFLICT DO NOTHING"
+        ), 0),
+    ),
+"""
+RUN = """
+import sys, tidegate.spec
+tidegate.spec.__path__.insert(0, sys.argv.pop(1))
+from tidegate.cli.main import main
+main()
+"""
 
 
-def test_each_mode_has_a_write():
-    assert set(get_args(Mode)) == set(WRITES)
+def test_an_entry_in_one_module_is_all_that_a_write_mode_needs(project, api, tmp_path):
+    source = Path(modes.__file__).read_text()
+    (tmp_path / "modes.py").write_text(source.replace("MODES = {", "MODES = {" + FIRST_SEEN))
+    project.pipeline({"v": "text"}, mode="first_seen")
+
+    for records in ([{"id": 1, "v": "a"}], [{"id": 1, "v": "b"}, {"id": 2, "v": "b"}]):
+        api.serve(records)
+        subprocess.check_call([sys.executable, "-c", RUN, tmp_path, "run", "items"])
+
+    assert project.rows("id, v") == [(1, "a"), (2, "b")]
 
 
 PAGER = """

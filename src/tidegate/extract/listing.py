@@ -87,12 +87,12 @@ def source_listing(api: Api, pipeline: Pipeline, plan: Plan) -> Listing:
     source, table, axis = pipeline.api, pipeline.table, pipeline.axis
     names = [*table.key, *([axis.name] if axis else [])] if table.key else table.columns
     identity = [table.columns[name].path for name in names if not table.columns[name].parent]
-    is_forgiving = table.key and not (source.takes_since or table.replaces or table.on_missing != "keep")
+    is_forgiving = table.key and not (source.takes_since or table.removes)
     listing = Listing(api, source, identity, has_key=bool(table.key), must_be_whole=not is_forgiving)
     if not axis:
         return listing
     since, until = axis.bounds(plan.window)
-    if since is not None and table.mode == "replace_window":
+    if since is not None and table.writes.by_window:
         # An API whose bound is exclusive would leave out the first rows of the window, and so delete them.
         since = axis.just_before(since)
     start = None if since is None else axis.spell(since)

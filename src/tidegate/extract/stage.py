@@ -116,7 +116,7 @@ def _read(
 
 def _is_empty(batch: Batch, plan: Plan, records: int, edges: list[str]) -> bool:
     pipeline = plan.definition.pipeline()
-    if pipeline.table.replaces or (plan.complete and pipeline.table.on_missing != "keep"):
+    if pipeline.table.writes.replaces or (plan.complete and pipeline.table.on_missing != "keep"):
         return False  # what is absent may have to be removed, which is the load's decision
     if not records:
         return True

@@ -32,10 +32,10 @@ _FILE_WAS_CORRECTED = """
 def remove_mended(session: Session, pipeline: Pipeline, before: datetime) -> int:
     table = pipeline.table
     # Appended files that share a key stand side by side, so one's row says nothing of another's.
-    proofs = [_KEY_WAS_PUBLISHED] if table.key and not (pipeline.files and table.mode == "append") else []
+    proofs = [_KEY_WAS_PUBLISHED] if table.key and not (pipeline.files and table.writes.only_adds) else []
     if pipeline.files:
         proofs.append(_FILE_WAS_CORRECTED)
-    elif table.mode == "replace":
+    elif table.writes.replaces_all:
         proofs.append(_TABLE_WAS_REPLACED)
     find = "SELECT FROM pg_tables WHERE schemaname = %s AND tablename = %s"
     if not proofs or not session.execute(find, [table.schema_name, table.table_name]).rowcount:

@@ -43,7 +43,7 @@ def merge(target: Target) -> int:
 def report_setbacks(target: Target, written: int) -> list[str]:
     """A row whose incremental value went back at the source passes for an older version of itself."""
     axis, table = target.pipeline.axis, target.pipeline.table
-    is_merged = table.key and table.mode not in ("append", "history") and not target.shape.is_new
+    is_merged = table.key and not table.writes.keeps_versions and not target.shape.is_new
     if not axis or not is_merged or target.staged.plan.explicit or written == target.staged.rows:
         return []
     count = target.count(

@@ -28,7 +28,7 @@ def settle_missing(target: Target) -> int:
         return 0
     present = (
         "t.valid_to IS NULL"
-        if table.mode == "history"
+        if table.writes.has_periods
         else "t._deleted_at IS NULL"
         if target.shape.has_marks
         else "true"
@@ -36,7 +36,7 @@ def settle_missing(target: Target) -> int:
     if table.on_missing == "keep":
         counting = _statement(target, "SELECT count(*) FROM {table} AS t", present)
         return int(target.session.execute(counting).fetchall()[0][0])
-    if table.mode == "history":
+    if table.writes.has_periods:
         return remove(target, _MARK + ", valid_to = greatest(valid_from, {started_at})", present)
     if table.on_missing == "mark":
         return remove(target, _MARK, present)

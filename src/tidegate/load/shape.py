@@ -46,7 +46,7 @@ def shape_table(session: Session, pipeline: Pipeline) -> Shape:
                 refusals.append((f"'{column}' would go from {existing[column][0]} to {kind}", change))
     extra = [column for column, (_, is_filled) in existing.items() if column not in wanted and not is_filled]
     extra = [column for column in extra if column != "_deleted_at"]
-    if table.replaces and not table.key:
+    if table.writes.replaces and not table.key:
         refusals += [
             (
                 f"'{column}' is not in the file, and {table.mode} would empty it",
@@ -109,20 +109,22 @@ def _find(session: Session, pipeline: Pipeline) -> int | None:
 def _wanted_columns(pipeline: Pipeline) -> dict[str, ColumnType]:
     table = pipeline.table
     wanted = {name: column.type for name, column in table.columns.items()}
-    if table.mode == "history":
+    if table.writes.has_periods:
         wanted |= {"valid_from": _TIME, "valid_to": _TIME}
     wanted |= {"_batch": ColumnType("text"), "_read_at": _TIME}
     if pipeline.files:
         wanted["_file"] = ColumnType("text")
-    return wanted | ({"_deleted_at": _TIME} if table.mode == "history" or table.on_missing == "mark" else {})
+    if table.writes.has_periods or table.on_missing == "mark":
+        wanted["_deleted_at"] = _TIME
+    return wanted
 
 
 def _wanted_index(pipeline: Pipeline) -> tuple[list[str], bool]:
     """Its columns, and whether it is the primary key."""
     table, cursor = pipeline.table, [pipeline.axis.name] if pipeline.axis else []
     if not table.key:
-        return (["_batch"] if table.mode == "append" and not pipeline.files else cursor), False
-    if table.mode in ("append", "history"):
+        return (["_batch"] if table.writes.only_adds and not pipeline.files else cursor), False
+    if table.writes.keeps_versions:
         return list(dict.fromkeys([*table.key, *cursor, "_read_at"])), False
     return list(table.key), True
 

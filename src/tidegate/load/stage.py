@@ -8,9 +8,8 @@ from tidegate.load.drift import report_drift
 from tidegate.load.files import write_file
 from tidegate.load.incoming import incoming
 from tidegate.load.merge import report_setbacks
-from tidegate.load.modes import WRITES
 from tidegate.load.shape import index_table, shape_table
-from tidegate.load.target import Target
+from tidegate.load.writer import TableWriter
 from tidegate.spec.pipeline import Pipeline
 from tidegate.stores import rejects, runs, watermarks
 from tidegate.stores.batch import Batch, digest
@@ -55,8 +54,8 @@ def _write(
     rejects.store(session, batch.pipeline, batch.id, rejected)
     drop = staged.plan.file
     later = [] if shape.is_new or drop else runs.reads_after(session, pipeline, staged.plan.started_at)
-    target = Target(session, pipeline, batch.id, staged, rows, later, shape)
-    written, missing, told = write_file(target, drop) if drop else (*WRITES[pipeline.table.mode](target), [])
+    target = TableWriter(session, pipeline, batch.id, staged, rows, later, shape)
+    written, missing, told = write_file(target, drop) if drop else (*pipeline.table.writes.write(target), [])
     if shape.is_new:
         index_table(session, pipeline)
     watermarks.advance(session, pipeline, batch.id, staged.plan.window, staged.greatest)

@@ -80,7 +80,7 @@ class PipelineFile(Model):
     def _check_files(self) -> Self:
         if not (source := self.files):
             return self
-        if self.table.mode == "replace_window":
+        if self.table.writes.by_window:
             raise Mistake("files have no window. Use replace, for each file's own rows.", "table", "mode")
         for name in source.optional:
             if name not in self.table.columns:
@@ -92,13 +92,13 @@ class PipelineFile(Model):
 
     @model_validator(mode="after")
     def _check_mode(self) -> Self:
-        mode, incremental = self.table.mode, self.source.incremental
-        if mode == "replace" and incremental:
-            raise Mistake("replace takes no window. Add a `key`, or use replace_window.", "table", "mode")
-        if mode == "replace_window" and not incremental:
-            raise Mistake("replace_window needs a window. Add `source.incremental`.", "table", "mode")
-        if mode == "append" and incremental and not self.table.key:
-            raise Mistake("an incremental append needs a `key`, because windows overlap.", "table", "mode")
+        mode, writes, incremental = self.table.mode, self.table.writes, self.source.incremental
+        if writes.replaces_all and incremental:
+            raise Mistake(f"{mode} takes no window. Add a `key`, or use replace_window.", "table", "mode")
+        if writes.by_window and not incremental:
+            raise Mistake(f"{mode} needs a window. Add `source.incremental`.", "table", "mode")
+        if writes.keeps_versions and incremental and not self.table.key:
+            raise Mistake(f"an incremental {mode} needs a `key`, because windows overlap.", "table", "mode")
         for name, column in self.table.columns.items():
             if column.parent and not self.source.parent:
                 raise Mistake("there is no parent. Add `source.parent`.", "table", "columns", name, "parent")

@@ -6,10 +6,9 @@ from pydantic import Field, field_validator, model_validator
 
 from tidegate.spec.base import Mistake, Model, suggest
 from tidegate.spec.columns import Column
+from tidegate.spec.modes import MODES, Mode, ModeName
 from tidegate.spec.paths import JsonPath
 from tidegate.spec.units import MaxRejected, Names, Tolerance
-
-Mode = Literal["merge", "append", "replace", "replace_window", "history"]
 
 _OUR_COLUMNS = {"_batch", "_read_at", "_deleted_at", "_file"}
 _HISTORY_COLUMNS = {"valid_from", "valid_to"}
@@ -27,7 +26,7 @@ def _check_identifier(name: str, *at: str) -> None:
 class Table(Model):
     name: str
     """`schema.table`, in the letter case given. With no schema: `public`."""
-    mode: Mode
+    mode: ModeName
     """How rows are written. Left out: merge with a key, else replace."""
     key: Names = ()
     """The columns that identify a row."""
@@ -53,8 +52,13 @@ class Table(Model):
         return f"{self.schema_name}.{self.table_name}"
 
     @property
-    def replaces(self) -> bool:
-        return self.mode in ("replace", "replace_window")
+    def writes(self) -> Mode:
+        return MODES[self.mode]
+
+    @property
+    def removes(self) -> bool:
+        """Whether a published row that a read does not find may be deleted or marked."""
+        return self.writes.replaces or self.on_missing != "keep"
 
     @classmethod
     def expand(cls, given: Any) -> Any:
@@ -78,7 +82,7 @@ class Table(Model):
             _check_identifier(part, "name")
         if self.schema_name in ("tidegate", "information_schema") or self.schema_name.startswith("pg_"):
             raise Mistake(f"the schema '{self.schema_name}' is reserved. Choose another.", "name")
-        reserved = RESERVED_COLUMNS | (_HISTORY_COLUMNS if self.mode == "history" else set())
+        reserved = RESERVED_COLUMNS | (_HISTORY_COLUMNS if self.writes.has_periods else set())
         for name in self.columns:
             _check_identifier(name, "columns", name)
             if name in reserved:
@@ -94,8 +98,9 @@ class Table(Model):
                 raise Mistake(f"'{name}' is {self.columns[name].type}. Choose a plain column.", "key")
         if len(set(self.key)) < len(self.key):
             raise Mistake("names a column twice. Remove one.", "key")
-        if self.mode in ("merge", "history") and not self.key:
+        if self.writes.follows_keys and not self.key:
             raise Mistake(f"{self.mode} needs a key. Add one, such as `key: [id]`.", "mode")
-        if self.on_missing != "keep" and self.mode not in ("merge", "history"):
-            raise Mistake(f"applies to merge and history, not to {self.mode}. Remove it.", "on_missing")
+        if self.on_missing != "keep" and not self.writes.follows_keys:
+            fit = " and ".join(name for name, mode in MODES.items() if mode.follows_keys)
+            raise Mistake(f"applies to {fit}, not to {self.mode}. Remove it.", "on_missing")
         return self

@@ -34,7 +34,7 @@ def remove_duplicates(pipeline: Pipeline, file: Path) -> int:
 def _newest(pipeline: Pipeline, rows: pq.ParquetFile) -> Any:
     table, axis = pipeline.table, pipeline.axis
     # History keeps every version, so only the same version twice is a duplicate.
-    names = dict.fromkeys([*table.key, *([axis.name] if axis and table.mode == "history" else [])])
+    names = dict.fromkeys([*table.key, *([axis.name] if axis and table.writes.has_periods else [])])
     identity = [_comparable(table.columns[name].type, _read(rows, name)) for name in names]
     kept = np.ones(rows.metadata.num_rows, bool)
     if len(kept) < 2 or _last_of_each(identity, identity)[1].all():

@@ -96,7 +96,11 @@ def _nulls(pipeline: Pipeline, name: str, array: pa.Array) -> dict[int, str]:
         reason = "is not allowed in a key"
     elif table.columns[name].required:
         reason = "is not allowed in a required column"
-    elif pipeline.axis and name == pipeline.axis.name and table.mode != "merge":
+    elif (
+        pipeline.axis
+        and name == pipeline.axis.name
+        and (table.writes.by_window or table.writes.keeps_versions)
+    ):
         reason = f"is not allowed in the incremental column in {table.mode} mode"
     else:
         return {}

@@ -65,7 +65,7 @@ def _from_pages(
     batch: Batch, plan: Plan, parts: Iterable[str], pipeline: Pipeline, census: Census, tally: Tally
 ) -> Iterator[Typed]:
     # APIs round their bounds, include the end, or take no end at all.
-    clip = plan.window if plan.explicit or pipeline.table.mode == "replace_window" else Window()
+    clip = plan.window if plan.explicit or pipeline.table.writes.by_window else Window()
     for chunk in chunks(read_parts(batch, parts), pipeline.api):
         yield type_chunk(pipeline, chunk, clip, census)
         tally.has_unreadable |= bool(chunk.unreadable)
