@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import fleet, scale, shapes, versus
+from benchmarks import files, fleet, scale, shapes, versus
 from benchmarks.rig import running_rig
 
 CASES = {
@@ -16,6 +16,7 @@ CASES = {
         scale.scale,
         shapes.shapes,
         shapes.modes,
+        files.csv,
         fleet.fleet,
     )
 }

@@ -1,4 +1,4 @@
-"""Made-up records of several shapes. Each gives its JSON texts, and all but the orders their columns."""
+"""Made-up records of several shapes. Each gives their texts, and all but the orders their columns."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -17,6 +17,16 @@ DEEP: dict[str, Any] = {
     "lines": "jsonb",
 }
 LONG: dict[str, Any] = {"id": "bigint", "body": "text"}
+SALES: dict[str, Any] = {
+    "id": "bigint",
+    "shop": "text",
+    "day": "date",
+    "product": "text",
+    "units": "integer",
+    "revenue": "numeric(12,2)",
+    "is_online": "boolean",
+    "sold_at": "timestamptz",
+}
 
 
 def orders(ids: Iterable[int], version: int = 1, faulty_every: int = 0) -> Iterator[str]:
@@ -48,3 +58,12 @@ def long(count: int) -> Iterator[str]:
     for id_ in range(count):
         words = " ".join(f"naïve{(id_ + at) * 2654435761 % 99991}" for at in range(100))
         yield json.dumps({"id": id_, "body": f'"{words}"\n' * 17})
+
+
+def sales(count: int) -> Iterator[str]:
+    """The lines of a CSV."""
+    yield ",".join(SALES) + "\n"
+    for id_ in range(count):
+        day, product = f"2025-{1 + id_ % 12:02}-{1 + id_ % 28:02}", f'"Tea, loose, blend {id_ * 31 % 9973}"'
+        amounts = f"{id_ % 40},{id_ * 7 % 99991}.{id_ % 100:02},{'true' if id_ % 3 else 'false'}"
+        yield f"{id_},Zürich branch {id_ % 300},{day},{product},{amounts},{day}T10:{id_ % 60:02}:00Z\n"
