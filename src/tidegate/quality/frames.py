@@ -103,10 +103,10 @@ def _series(column: Column, array: pa.ChunkedArray) -> pd.Series:
         return pd.Series(numbers.as_floats([array]).columns[0])
     if column.type.base in ("timestamp", "timestamptz"):
         return array.to_pandas()
-    if column.type.base == "text[]":
-        array = _json(array)
     if column.type.base == "date":
         return array.to_pandas(date_as_object=True)
+    if array.type == pa.string() or column.type.base == "text[]":
+        return _as_text(array)
     values = array.to_numpy()
     return pd.Series(values, dtype=values.dtype)
 
@@ -114,7 +114,10 @@ def _series(column: Column, array: pa.ChunkedArray) -> pd.Series:
 def _as_text(array: pa.ChunkedArray) -> pd.Series:
     if pa.types.is_list(array.type):
         array = _json(array)
-    return pd.Series(array.cast(pa.string()).to_numpy(), dtype=object)
+    # Equal texts share one Python string, which would otherwise take 60 bytes a row.
+    coded = (chunk.cast(pa.string()).dictionary_encode(null_encoding="encode") for chunk in array.chunks)
+    texts = [one.dictionary.to_numpy(zero_copy_only=False)[one.indices.to_numpy()] for one in coded]
+    return pd.Series(np.concatenate(texts) if texts else [], dtype=object, copy=False)
 
 
 def _as_typed(column: Column, array: pa.ChunkedArray) -> pd.Series:

@@ -1,6 +1,7 @@
 """The Parquet file in which a batch's typed rows pass from stage to stage."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,11 +43,14 @@ def writing(file: Path, table: Table) -> Iterator[Callable[[pa.Table], None]]:
     """Yields a function that takes rows, however few at a time, and writes them in large groups."""
     waiting: list[pa.Table] = []
     size = 0
+    last: Future[None] | None = None
 
     def flush() -> None:
-        nonlocal size
-        if waiting:
-            writer.write_table(pa.concat_tables(waiting))
+        nonlocal size, last
+        if last:
+            last.result()
+        if waiting:  # in a thread, since Arrow compresses without Python's lock
+            last = pool.submit(writer.write_table, pa.concat_tables(waiting))
         waiting.clear()
         size = 0
 
@@ -58,9 +62,10 @@ def writing(file: Path, table: Table) -> Iterator[Callable[[pa.Table], None]]:
             flush()
 
     options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
-    with pq.ParquetWriter(file, schema(table), **options) as writer:
+    with pq.ParquetWriter(file, schema(table), **options) as writer, ThreadPoolExecutor(1) as pool:
         yield write
         flush()
+        flush()  # which only waits for the one before
 
 
 def read_column(rows: pq.ParquetFile, name: str) -> pa.ChunkedArray:
