@@ -13,6 +13,7 @@ from adbc_driver_manager import AdbcConnection, AdbcDatabase, AdbcStatement, Err
 from adbc_driver_postgresql import connect
 from psycopg import sql
 
+from tidegate.meter import Report, meter
 from tidegate.spec.columns import ColumnType
 from tidegate.spec.table import Table
 from tidegate.stores.staged_rows import arrow_type
@@ -69,16 +70,23 @@ def _copy(warehouse: Warehouse, name: str, file: Path) -> None:
             connect(warehouse.conninfo) as database,
             AdbcConnection(database) as connection,
             AdbcStatement(connection) as statement,
+            meter("load, copying") as report,
         ):
             ingest = {"target_db_schema": "tidegate", "target_table": name, "mode": "adbc.ingest.mode.append"}
             statement.set_options(**{f"adbc.ingest.{option}": value for option, value in ingest.items()})
-            # A row group has a bounded size, however long its rows are.
-            groups = (rows.read_row_group(number, use_threads=False) for number in range(rows.num_row_groups))
-            batches = (batch for group in groups for batch in group.to_batches(_SENT_AT_ONCE))
+            batches = _batches(rows, report)
             statement.bind_stream(pa.RecordBatchReader.from_batches(rows.schema_arrow, batches))
             statement.execute_update()
     except Error as error:
         raise warehouse.explain(error.sqlstate, str(error).partition("\n")[0]) from None
+
+
+def _batches(rows: pq.ParquetFile, report: Report) -> Iterator[pa.RecordBatch]:
+    done = 0
+    # A row group has a bounded size, however long its rows are.
+    for number in range(rows.num_row_groups):
+        yield from (group := rows.read_row_group(number, use_threads=False)).to_batches(_SENT_AT_ONCE)
+        report(done := done + len(group), rows.metadata.num_rows)
 
 
 def _drop(session: Session, holder: sql.Identifier) -> None:

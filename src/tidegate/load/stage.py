@@ -10,6 +10,7 @@ from tidegate.load.incoming import incoming
 from tidegate.load.merge import report_setbacks
 from tidegate.load.shape import index_table, shape_table
 from tidegate.load.writer import TableWriter
+from tidegate.meter import meter
 from tidegate.spec.pipeline import Pipeline
 from tidegate.stores import rejects, runs, watermarks
 from tidegate.stores.batch import Batch, digest
@@ -33,7 +34,11 @@ def load(batch: Batch, *, again: bool = False) -> Summary:
         lock(session, f"table {pipeline.table.qualified_name}", for_session=True)
         if not again and (done := runs.published(session, batch.pipeline, batch.id, verdict.digest)):
             return done
-        with incoming(batch.warehouse, session, pipeline.table, file) as rows, session.transaction():
+        with (
+            incoming(batch.warehouse, session, pipeline.table, file) as rows,
+            meter(f"load, writing {pipeline.table.name}"),
+            session.transaction(),
+        ):
             summary = _write(session, batch, pipeline, staged, rows)
             summary = replace(summary, warnings=summary.warnings + verdict.warnings)
             runs.record_success(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from tidegate.errors import BadConfig, BadData
+from tidegate.meter import meter
 from tidegate.quality.volume import volume_expectation
 from tidegate.spec import documents
 from tidegate.spec.suite import Expectation, Suite
@@ -62,8 +63,11 @@ def judge(
     """Ask GX about each labelled check, and store its report. `of` identifies the rows."""
     from tidegate.quality.gate import Gate
 
-    gate = Gate()
-    judged = [gate.judge(expectation, rows) for _, expectation in checks]
+    with meter("validate", "expectations") as report:
+        gate, judged = Gate(), []
+        for _, expectation in checks:
+            judged.append(gate.judge(expectation, rows))
+            report(len(judged), len(checks))
     if any(result is None for _, result in judged) and (mistakes := gate.mistakes(suite, rows.table)):
         raise BadConfig(documents.report(mistakes, f"dq/{batch.pipeline}.yml"))
     findings = [
