@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import files, fleet, scale, shapes, versus
+from benchmarks import audit, files, fleet, pods, scale, shapes, versus
 from benchmarks.rig import running_rig
 
 CASES = {
@@ -18,6 +18,8 @@ CASES = {
         shapes.modes,
         files.csv,
         fleet.fleet,
+        audit.audit,
+        pods.pods,
     )
 }
 USUAL = ["million", "latency", "small"]
