@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime, time
 from typing import Literal
 from zoneinfo import ZoneInfo
 
 from croniter import croniter
 
 from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.units import spell
 from tidegate.stores.warehouse import Session
 
 _LAST_SUCCESSES = """
@@ -54,13 +55,3 @@ def _start_of_day(pipeline: Pipeline, due: datetime) -> datetime:
     if pipeline.schedule is None:
         return midnight
     return min(midnight, croniter(pipeline.schedule, due).get_prev(datetime))
-
-
-def spell(span: timedelta) -> str:
-    """A duration in its two largest units, such as `3h 5m`."""
-    minutes, seconds = divmod(max(0, int(span.total_seconds())), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    parts = [(days, "d"), (hours, "h"), (minutes, "m"), (seconds, "s")]
-    first = next((index for index, (count, _) in enumerate(parts) if count), None)
-    return "0s" if first is None else " ".join(f"{n}{unit}" for n, unit in parts[first : first + 2] if n)

@@ -7,10 +7,10 @@ from typing import Any
 
 from tidegate.alerts import messages, outages
 from tidegate.alerts.desk import PLATFORM, Desk, key
-from tidegate.alerts.freshness import spell
 from tidegate.alerts.kinds import kind_of
 from tidegate.alerts.ledger import Incident, Subject
 from tidegate.alerts.record import STORES
+from tidegate.spec.units import spell
 
 KILLED = (
     "The task's process was killed, or the task was marked as failed, before it could say why. "

@@ -1,6 +1,7 @@
 """Small values with a spelling of their own: durations, rates, tolerances, names and time zones."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import time, timedelta
 from decimal import Decimal
@@ -19,6 +20,16 @@ def duration(given: object) -> timedelta:
     if match := re.fullmatch(rf"{_NUMBER} ?([smhd])", str(given)):
         return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
     raise ValueError(f"'{given}' is not a duration. Write a number and s, m, h or d, such as 30m.")
+
+
+def spell(span: timedelta, units: Sequence[str] = "dhms") -> str:
+    """A duration in its two largest units, such as `3h 5m`."""
+    minutes, seconds = divmod(max(0, int(span.total_seconds())), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = list(zip((days, hours, minutes, seconds), units, strict=True))
+    first = next((index for index, (count, _) in enumerate(parts) if count), None)
+    return "0s" if first is None else " ".join(f"{n}{unit}" for n, unit in parts[first : first + 2] if n)
 
 
 def _positive(span: timedelta) -> timedelta:

@@ -1,7 +1,8 @@
 """The words that the page and the terminal share."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from tidegate.spec.units import spell
 from tidegate.status.model import GateOutcome, PipelineStatus, Run, State
 
 STATES: dict[State, str] = {
@@ -20,15 +21,7 @@ def span(seconds: float) -> str:
     """A length of time, in at most two units."""
     if seconds < 10:
         return f"{round(max(seconds, 0), 1):g} s"
-    for size, unit, smaller, subunit in (
-        (86400, "d", 3600, "h"),
-        (3600, "h", 60, "min"),
-        (60, "min", 1, "s"),
-    ):
-        if seconds >= size:
-            whole, rest = int(seconds // size), int(seconds % size // smaller)
-            return f"{whole} {unit} {rest} {subunit}" if rest else f"{whole} {unit}"
-    return f"{int(seconds)} s"
+    return spell(timedelta(seconds=seconds), (" d", " h", " min", " s"))
 
 
 def ago(moment: datetime, now: datetime) -> str:
