@@ -58,3 +58,18 @@ def test_a_job_that_runs_is_waited_for(monkeypatch):
     monkeypatch.setattr(jobs, "time", cluster)
 
     assert jobs.run_job(cluster, "backup", {}) == "done"
+
+
+def test_only_a_failure_that_is_new_is_quoted():
+    def pod(name, restarts, **state):
+        container = {"name": name, "restartCount": restarts, "state": state}
+        metadata = {"name": name, "uid": name, "namespace": "test"}
+        return {"metadata": metadata, "status": {"containerStatuses": [container]}}
+
+    old = [pod("dead", 0, terminated={"exitCode": 1}), pod("recovered", 1, running={})]
+    earlier = [*old, pod("looping", 3, waiting={}), pod("dying", 0, running={})]
+    now = [*old, pod("looping", 4, waiting={}), pod("dying", 0, terminated={"exitCode": 137})]
+
+    said = jobs.last_words(Kubernetes([]), [*now, pod("new", 1, waiting={})], earlier)
+
+    assert [words.split()[0] for words in said] == ["looping", "dying", "new"]

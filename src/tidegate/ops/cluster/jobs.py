@@ -3,7 +3,7 @@
 import json
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -56,12 +56,13 @@ def _why_idle(cluster: Cluster, pods: list[Any]) -> list[str]:
     ]
 
 
-def last_words(cluster: Cluster, pods: list[Any]) -> list[str]:
-    """The end of each failed container's log."""
+def last_words(cluster: Cluster, pods: list[Any], earlier: Sequence[Any] = ()) -> list[str]:
+    """The end of each failed container's log, unless the same failure is among the `earlier` pods."""
+    known = {(pod["uid"], one["name"], _failures(one)) for pod, one in _containers(earlier)}
     failed = {
-        container["name"]: pod
-        for pod, container in _containers(pods)
-        if container["restartCount"] or container["state"].get("terminated", {}).get("exitCode")
+        one["name"]: pod
+        for pod, one in _containers(pods)
+        if _failures(one) and (pod["uid"], one["name"], _failures(one)) not in known
     }
     end = ("--tail=15", "--ignore-errors")
     return [
@@ -71,7 +72,11 @@ def last_words(cluster: Cluster, pods: list[Any]) -> list[str]:
     ]
 
 
-def _containers(pods: list[Any]) -> Iterator[tuple[Any, Any]]:
+def _failures(container: Any) -> int:
+    return int(container["restartCount"] + bool(container["state"].get("terminated", {}).get("exitCode")))
+
+
+def _containers(pods: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
     for pod in pods:
         for kind in ("initContainerStatuses", "containerStatuses"):
             yield from ((pod["metadata"], container) for container in pod["status"].get(kind, []))

@@ -89,10 +89,11 @@ class Release:
     @contextmanager
     def _explained(self) -> Iterator[None]:
         """Helm says only that something is not ready."""
+        earlier = self.cluster.get("pods", self._scope)["items"]
         try:
             yield
         except ProgramFailed as error:
             pods = self.cluster.get("pods", self._scope)["items"]
             listed = self.cluster.kubectl("get", "pods", self._scope)
-            parts = [str(error), listed, *last_words(self.cluster, pods)]
+            parts = [str(error), listed, *last_words(self.cluster, pods, earlier)]
             raise ProgramFailed("\n\n".join(part.strip() for part in parts)) from None
