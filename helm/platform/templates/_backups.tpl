@@ -47,6 +47,8 @@ metadata:
 spec:
   schedule: {{ last . | quote }}
   timeZone: Etc/UTC
+  # Said, so that suspending it by hand is drift, which a deploy takes back.
+  suspend: false
   concurrencyPolicy: Forbid
   successfulJobsHistoryLimit: 1
   failedJobsHistoryLimit: 1

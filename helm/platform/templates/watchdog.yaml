@@ -8,6 +8,8 @@ metadata:
   annotations: {{- include "platform.lastWave" . | nindent 4 }}
 spec:
   schedule: "* * * * *"
+  # Said, so that suspending it by hand is drift, which a deploy takes back.
+  suspend: false
   concurrencyPolicy: Forbid
   successfulJobsHistoryLimit: 1
   failedJobsHistoryLimit: 1
