@@ -38,6 +38,13 @@ resource "aws_s3_bucket_policy" "tls_only" {
       Condition = { Bool = { "aws:SecureTransport" = "false" } }
     }]
   })
+
+  lifecycle {
+    precondition {
+      condition     = each.value.policy == "" || try(jsondecode(each.value.policy).Statement[*].Sid == ["TlsOnly"], false)
+      error_message = "The bucket ${each.value.bucket} has a policy of your own, which this one would replace. Add \"${each.key}\" to buckets_with_own_rules."
+    }
+  }
 }
 
 # Only on Amazon S3. MinIO removes stale uploads by itself, and the provider waits in vain for it to take this rule.
@@ -52,6 +59,13 @@ resource "aws_s3_bucket_lifecycle_configuration" "aborted_uploads" {
     # Longer than a backup may take.
     abort_incomplete_multipart_upload {
       days_after_initiation = 2
+    }
+  }
+
+  lifecycle {
+    precondition {
+      condition     = alltrue([for rule in each.value.lifecycle_rule : rule.id == "aborted-uploads"])
+      error_message = "The bucket ${each.value.bucket} has lifecycle rules of your own, which this one would replace. Add \"${each.key}\" to buckets_with_own_rules."
     }
   }
 }
