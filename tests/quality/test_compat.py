@@ -14,33 +14,41 @@ from tidegate.quality.report import render_report
 from tidegate.quality.vocabulary import vocabulary
 
 
-def batch_of(context):
-    asset = context.data_sources.add_pandas("source").add_dataframe_asset("rows")
-    return asset.add_batch_definition_whole_dataframe("all").get_batch(
-        {"dataframe": pd.DataFrame({"a": [1]})}
-    )
+def unique_result(*values):
+    kind, tally = compat.expectation_classes()["expect_column_values_to_be_unique"], compat.Tally()
+    failing = tally.add(kind(column="a"), pd.DataFrame({"a": values}))
+    return tally.result(len(values), failing[: compat.SHOWN_VALUES]), failing
 
 
-def test_gx_is_imported_without_scipys_statistics_and_altair():
-    code = "import sys; from tidegate.quality import compat; compat.new_context(); print(*sys.modules)"
-    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+def test_gx_judges_and_reports_without_its_heavy_parts_and_is_whole_once_they_are_asked_for():
+    code = """if True:
+        import sys
+        from tests.quality.test_compat import compat, render_report, unique_result
+        compat.forgo_sql()
+        render_report("items", "b1", [unique_result(1, 1)[0]], passed=False)
+        assert compat.runs_in_sql(compat.expectation_classes()["expect_column_values_to_be_null"](column="a"))
+        print(*sys.modules)
+        import sqlalchemy, great_expectations as gx
+        gx.get_context(mode="ephemeral").data_sources.add_pandas("theirs")
+    """
+    root = Path(__file__).parents[2]
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=root)
     assert "great_expectations.expectations" in imported
-    assert not re.search(r" (scipy\.stats|altair)\.", imported), "GX imports them in a new way: see import_gx"
+    heavy = r" (scipy\.stats|altair|jsonschema|sqlalchemy|great_expectations\.(datasource|checkpoint))\.\w+"
+    assert not re.findall(heavy, imported), "GX imports them in a new way: see import_gx"
 
 
-def test_gx_hashes_no_frame_unless_its_threshold_says_so(monkeypatch):
-    marker, moved = "pandas_data_fingerprint", "HASH_THRESHOLD no longer decides this: see new_context"
-    context = compat.new_context()
-    assert marker not in batch_of(context).batch_markers, moved
-    context = compat.new_context()
-    monkeypatch.setattr("great_expectations.execution_engine.pandas_execution_engine.HASH_THRESHOLD", 1e9)
-    assert marker in batch_of(context).batch_markers, moved
-
-
-def test_gx_finds_an_expectation_by_name_and_runs_it_with_no_progress_bar(capfd):
-    kind = compat.expectation_classes()["expect_column_values_to_be_unique"]
-    assert batch_of(compat.new_context()).validate(kind(column="a")).success
-    assert capfd.readouterr().err == "", "ProgressBarsConfig no longer silences GX: see new_context"
+def test_a_tally_gives_what_gx_gives_by_its_public_way_and_draws_no_progress_bar(capfd):
+    values = [*range(30), None, *range(5, 40)]
+    result, failing = unique_result(*values)
+    assert capfd.readouterr().err == ""
+    gx = compat.import_gx()
+    source = gx.get_context(mode="ephemeral").data_sources.add_pandas("source")
+    batches = source.add_dataframe_asset("rows").add_batch_definition_whole_dataframe("all")
+    batch = batches.get_batch({"dataframe": pd.DataFrame({"a": values})})
+    asked = gx.expectations.ExpectColumnValuesToBeUnique(column="a")
+    assert result.result == batch.validate(asked, result_format="SUMMARY").result
+    assert failing == batch.validate(asked, result_format="COMPLETE").result["unexpected_index_list"]
 
 
 def test_an_expectations_arguments_are_those_that_gx_reads():
@@ -52,9 +60,7 @@ def test_an_expectations_arguments_are_those_that_gx_reads():
 
 
 def test_data_docs_are_drawn_in_our_frame():
-    kind = compat.expectation_classes()["expect_column_values_to_be_unique"]
-    result = batch_of(compat.new_context()).validate(kind(column="a"))
-    page = render_report("items", "b1", [result], passed=True).decode()
+    page = render_report("items", "b1", [unique_result(1)[0]], passed=True).decode()
     assert "<title>Quality report</title>" in page, "the view no longer takes `_template`: see render_page"
     assert "values must be unique" in page, "GX's sections have moved: see templates/report.j2"
 

@@ -3,16 +3,31 @@
 tests/quality/test_compat.py fails when one of them moves. Timings are CPU seconds on one Arm core.
 """
 
+import gc
 import importlib
+import importlib.util
 import os
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import psycopg
+
+SHOWN_VALUES = 20
+"""Of the unexpected ones, in a result."""
+
+_unwanted = {"pyathena", "psycopg2", "pyspark"}
+"""GX imports these if it finds them, and works without them."""
+_IDLE_PACKAGES = ("", ".data_context", ".data_context.data_context")
+"""Their `__init__` imports every data source, store and checkpoint, of which the gate uses none."""
+_importing = threading.Lock()
 
 
 class _Deferred(ModuleType):
@@ -37,34 +52,79 @@ def _copy_field(field: Any, memo: object = None) -> Any:
     return own
 
 
+class _Refusal:
+    """Hides libraries from one thread's imports. A Python source, in another, may need them."""
+
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name in _unwanted and threading.get_ident() == self._thread:
+            raise ModuleNotFoundError(name, name=name)
+
+
+def forgo_sql() -> None:
+    """For a process that will never validate in SQL. SQLAlchemy is a third of what is left of the import."""
+    _unwanted.add("sqlalchemy")
+
+
 def import_gx() -> Any:
-    """Without two libraries that few expectations use, and with fewer copies. That halves its 2.6 s."""
+    """Only the part that judges and reports, in 0.5 s of the whole's 2.6. The rest comes when it is used."""
+    with _importing:
+        return _import_once()
+
+
+@cache
+def _import_once() -> Any:
     from pydantic.v1.fields import ModelField
 
     os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
     # GX takes it by `from scipy import stats`. The real import replaces this attribute.
     vars(importlib.import_module("scipy")).setdefault("stats", _Deferred("scipy.stats"))
-    sys.modules.setdefault("altair", altair := _Deferred("altair"))
+    deferred = [_Deferred(name) for name in ("altair", "jsonschema")]
+    for module in deferred:
+        sys.modules.setdefault(module.__name__, module)
     ModelField.__deepcopy__ = _copy_field  # type: ignore[attr-defined]
+    sys.meta_path = [refusal := _Refusal(), *sys.meta_path]
     try:
-        return importlib.import_module("great_expectations")
+        with _put_off([f"great_expectations{name}" for name in _IDLE_PACKAGES]):
+            gx = sys.modules["great_expectations"]
+            vars(gx)["__version__"] = importlib.import_module(f"{gx.__name__}._version").get_versions()[
+                "version"
+            ]
+            for name in ("core", "exceptions", "expectations.metrics", "expectations.core"):
+                importlib.import_module(f"{gx.__name__}.{name}")
     finally:
+        sys.meta_path = [one for one in sys.meta_path if one is not refusal]
         del ModelField.__deepcopy__  # type: ignore[attr-defined]
-        altair.withdraw()
+        for module in deferred:
+            module.withdraw()
+    gc.freeze()  # GX's modules would otherwise be walked by each collection
+    return gx
 
 
-def new_context() -> Any:
-    """One that stores nothing and draws no progress bars."""
-    gx = import_gx()
-    from great_expectations.data_context.types.base import ProgressBarsConfig
-    from great_expectations.execution_engine import pandas_execution_engine
+@contextmanager
+def _put_off(names: list[str]) -> Iterator[None]:
+    """Packages whose modules can be imported, and whose `__init__` runs when it is missed."""
+    packages = []
+    for name in names:
+        if name not in sys.modules and (spec := importlib.util.find_spec(name)):
+            packages.append(sys.modules.setdefault(name, importlib.util.module_from_spec(spec)))
+            if parent := sys.modules.get(name.rpartition(".")[0]):
+                setattr(parent, name.rpartition(".")[2], packages[-1])
 
-    # GX hashes each frame below this size, for a marker that nothing here reads. Without that, uniqueness
-    # of a million texts takes 0.6 s in place of 1.9 s.
-    pandas_execution_engine.HASH_THRESHOLD = 0
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    return context
+    def complete(asked: Any, name: str) -> Any:
+        if name.startswith("_") or importlib.util.find_spec(f"{asked.__name__}.{name}"):
+            raise AttributeError(name)  # upon which `from package import module` imports it
+        for package in packages:
+            del vars(package)["__getattr__"]
+        for package in reversed(packages):
+            package.__loader__.exec_module(package)  # type: ignore[union-attr]
+        return getattr(asked, name)
+
+    yield
+    for package in packages:
+        vars(package)["__getattr__"] = partial(complete, package)
 
 
 def expectation_classes() -> dict[str, Any]:
@@ -81,24 +141,62 @@ def arguments_of(kind: Any) -> set[str]:
     return set(kind.__fields__) - ({"min_value", "max_value"} - set(kind.success_keys))
 
 
-def failing_indexes(batch: Any, expectation: Any) -> list[int]:
-    """Of all the rows of a frame. The result format COMPLETE would also copy and count their values."""
-    found = _metric(batch.data.execution_engine, expectation, "unexpected_index_list", "COMPLETE")
-    return list(map(int, found))
+class Tally:
+    """GX's metrics for one expectation, added up over the parts of some rows, and its verdict on the sums."""
+
+    def __init__(self) -> None:
+        self._metrics: dict[str, Any] = {}
+
+    def add(self, expectation: Any, data: Any) -> list[int]:
+        """The indexes of all the rows of the frame that fail."""
+        from great_expectations.execution_engine import PandasExecutionEngine
+        from great_expectations.validator.metrics_calculator import MetricsCalculator
+
+        configuration = expectation.configuration
+        configuration.process_suite_parameters({})
+        self._expectation, self._engine = configuration.to_domain_obj(), PandasExecutionEngine(caching=False)
+        self._engine.load_batch_data("rows", data)
+        # The format COMPLETE for all the metrics would also copy each failing value.
+        self._needed = [
+            _with_format(one, one.metric_name, "COMPLETE") if _lists_indexes(one.metric_name) else one
+            for one in self._dependencies()
+        ]
+        calculator = MetricsCalculator(self._engine, show_progress_bars=False)
+        found, _ = calculator.compute_metrics(self._needed, self._options())
+        metrics = {one.metric_name: value for one, value in found.items()}
+        counts = {name: metrics[name] + one for name, one in self._metrics.items() if name.endswith("count")}
+        self._metrics = metrics | counts
+        return next((one for name, one in metrics.items() if _lists_indexes(name)), [])
+
+    def result(self, rows: int, first_failing: list[int]) -> Any:
+        """Its samples of values are those of the last part."""
+        metrics = self._metrics | {"table.row_count": rows}
+        for one in self._needed:
+            if _lists_indexes(one.metric_name):
+                metrics[one.metric_name] = first_failing
+            elif one.metric_name.endswith("_proportion"):
+                counts = {part.id: metrics[part.metric_name] for part in one.metric_dependencies.values()}
+                metrics[one.metric_name] = self._engine.resolve_metrics([one], counts)[one.id]
+        by_id = {one.id: metrics[one.metric_name] for one in self._dependencies()}
+        return self._expectation.metrics_validate(by_id, self._options(), self._engine)
+
+    def _dependencies(self) -> Any:
+        needed = self._expectation.get_validation_dependencies(self._engine, self._options())
+        return needed.get_metric_configurations()
+
+    def _options(self) -> dict[str, Any]:
+        return {"result_format": "SUMMARY", "catch_exceptions": False}
 
 
-def _metric(engine: Any, expectation: Any, name: str, result_format: str) -> Any:
-    from great_expectations.core.metric_function_types import SummarizationMetricNameSuffixes as Suffixes
+def _lists_indexes(metric: str) -> bool:
+    return metric.endswith(".unexpected_index_list")
+
+
+def _with_format(like: Any, name: str, result_format: str) -> Any:
     from great_expectations.validator.metric_configuration import MetricConfiguration
-    from great_expectations.validator.metrics_calculator import MetricsCalculator
 
-    needed = expectation.get_validation_dependencies(engine)
-    count = needed.get_metric_configuration(f"{expectation.map_metric}.{Suffixes.UNEXPECTED_COUNT.value}")
     wanted = {"result_format": {"result_format": result_format, "partial_unexpected_count": 1}}
-    metric = MetricConfiguration(
-        f"{expectation.map_metric}.{name}", count.metric_domain_kwargs, count.metric_value_kwargs | wanted
-    )
-    return MetricsCalculator(engine).get_metric(metric)
+    return MetricConfiguration(name, like.metric_domain_kwargs, like.metric_value_kwargs | wanted)
 
 
 def runs_in_sql(expectation: Any) -> bool:
@@ -168,7 +266,9 @@ class SqlEngine:
 
     def failing_query(self, expectation: Any) -> str:
         """GX's own query for the failing rows, without its limit. It would give at most 200 of them."""
-        _metric(self._engine, expectation, "unexpected_rows", "BASIC")
+        needed = expectation.get_validation_dependencies(self._engine)
+        count = needed.get_metric_configuration(f"{expectation.map_metric}.unexpected_count")
+        self._validator.get_metric(_with_format(count, f"{expectation.map_metric}.unexpected_rows", "BASIC"))
         query = (
             self._statements[-1].limit(None).compile(self._sql, compile_kwargs={"render_postcompile": True})
         )

@@ -23,10 +23,9 @@ ARITHMETIC = {
     ast.Pow: operator.pow,
 }
 FUNCTIONS = ("abs", "sqrt", "exp", "log", "log10")
-_PANDAS_METHODS = (
-    *("abs", "round", "fillna", "duplicated", "shift", "diff"),
-    *("min", "max", "sum", "mean", "median", "std", "quantile"),
-)
+ACROSS_ROWS = ("duplicated", "shift", "diff", "min", "max", "sum", "mean", "median", "std", "quantile")
+"""The methods whose answer for one row depends on others."""
+_PANDAS_METHODS = ("abs", "round", "fillna", *ACROSS_ROWS)
 _OPERATORS = dict(zip(["==", "!=", "<", "<=", ">", ">="], _COMPARISONS.values(), strict=True))
 _OPERATORS |= {"IN": ast.In, "NOT_IN": ast.NotIn}
 _DATE = r"\d{4}-\d\d-\d\d\b"

@@ -18,8 +18,8 @@ import pyarrow as pa
 from tidegate.config.base import suggest
 from tidegate.config.columns import ColumnType
 from tidegate.quality import numbers
-from tidegate.quality.condition_syntax import ARITHMETIC, FUNCTIONS
-from tidegate.quality.values import Rows, Values, require_comparable
+from tidegate.quality.condition_syntax import ACROSS_ROWS, ARITHMETIC, FUNCTIONS
+from tidegate.quality.values import Mask, Rows, Values, require_comparable
 
 _SIGNS = {
     ast.Eq: operator.eq,
@@ -35,14 +35,23 @@ _NO_ANSWER = object()
 """Such as the mean of no values. Nothing equals it, whereas `== None` asks for the nulls."""
 
 
-def meeting(condition: ast.expr, rows: Rows) -> Any:
-    """For each row, in numpy, whether it meets the condition."""
+def meeting(condition: ast.expr, rows: Rows) -> Mask:
+    """For each row, whether it meets the condition."""
+    if any(isinstance(node, ast.Attribute) and node.attr in ACROSS_ROWS for node in ast.walk(condition)):
+        return _meeting(condition, rows)
+    mask = np.empty(rows.count, bool)
+    for place, part in rows.placed_parts():
+        mask[place] = _meeting(condition, part)
+    return mask
+
+
+def _meeting(condition: ast.expr, rows: Rows) -> Mask:
     found = _evaluate(condition, rows)
     if isinstance(found, bool):
         return np.full(rows.count, found)
     if not isinstance(found, Values) or found.family != "boolean":
         raise ValueError("a part of it is neither true nor false. Compare that part with a value")
-    return found.array.fill_null(False).to_numpy()
+    return np.asarray(found.array.fill_null(False))
 
 
 def _evaluate(node: ast.expr, rows: Rows) -> Any:
@@ -55,9 +64,9 @@ def _evaluate(node: ast.expr, rows: Rows) -> Any:
             return rows.values(name)
         case ast.BoolOp(kind, parts):
             join = operator.and_ if isinstance(kind, ast.And) else operator.or_
-            return _booleans(reduce(join, (meeting(part, rows) for part in parts)))
+            return _booleans(reduce(join, (_meeting(part, rows) for part in parts)))
         case ast.UnaryOp(_, part):
-            return _booleans(~meeting(part, rows))
+            return _booleans(~_meeting(part, rows))
         case ast.Compare(first, signs, others):
             sides = [_evaluate(part, rows) for part in (first, *others)]
             return _booleans(reduce(operator.and_, map(_compare, sides, map(type, signs), sides[1:])))
@@ -162,7 +171,7 @@ def _call(part: ast.expr, name: str, arguments: list[Any], keywords: dict[Any, A
         return _from_pandas(found.astype("str") if name == "get" else found)
     column = _column(part, rows)
     if column.family == "number" and name in numbers.STATISTICS:
-        return _single(numbers.STATISTICS[name](column.array))
+        return _single(numbers.STATISTICS[name]([column.array]))
     if name in (*FUNCTIONS, "std", "quantile") and name != "abs":  # which have no exact answer
         series = pd.Series(numbers.finite_floats(column.numbers()))
         method = getattr(series, name, None)

@@ -43,10 +43,18 @@ def frame_for(expectation: Expectation, rows: Rows) -> Frame:
     kwargs = {key: value for key, value in expectation.kwargs.items() if key not in CONDITION_KEYS}
     if expectation.is_about_layout:
         return _frame(dict.fromkeys(rows.table.declared, np.array([], object)), kwargs)
-    if not (columns := {name: rows.values(name) for name in expectation.columns}):
+    if not (columns := {name: rows.parts[0].values(name) for name in expectation.columns}):
         return _frame({"_row": np.zeros(rows.count, np.int8)}, kwargs)
     name, first = next(iter(columns.items()))
     refuse_what_gx_gets_wrong(kind, list(columns.values()), kwargs)
+    if kind in _STATISTICS and first.is_numerical:  # one number is its own sum, mean and median
+        found = _STATISTICS[kind](part.values(name).numbers() for part in rows.parts)
+        return _compared(kind, columns, kwargs, {name: numbers.of_decimals([found])})
+    return _of_values(kind, {name: rows.values(name) for name in columns} if rows.split else columns, kwargs)
+
+
+def _of_values(kind: str, columns: dict[str, Values], kwargs: dict[str, Any]) -> Frame:
+    name, first = next(iter(columns.items()))
     if READS_TEXT.search(kind):
         return _frame({name: first.text()}, kwargs)
     if READS_TYPE.search(kind):
@@ -60,7 +68,8 @@ def frame_for(expectation: Expectation, rows: Rows) -> Frame:
         return _frame({name: numbers.finite_floats(first.array) if is_number else _as_typed(first)}, kwargs)
     if kind == "expect_multicolumn_sum_to_equal" and first.family == "number":
         return _row_sums(columns, kwargs)
-    return _compared(kind, columns, kwargs)
+    arrays = {name: one.numbers() for name, one in columns.items() if one.is_numerical}
+    return _compared(kind, columns, kwargs, arrays)
 
 
 def refuse_what_gx_gets_wrong(kind: str, columns: list[Values], kwargs: dict[str, Any]) -> None:
@@ -89,8 +98,10 @@ def _interpolates(kwargs: dict[str, Any]) -> bool:
     return kwargs.get("allow_relative_error") in ("linear", "midpoint")
 
 
-def _compared(kind: str, columns: dict[str, Values], kwargs: dict[str, Any]) -> Frame:
-    """Columns and arguments in a form that keeps their order and equality."""
+def _compared(
+    kind: str, columns: dict[str, Values], kwargs: dict[str, Any], arrays: dict[str, pa.ChunkedArray]
+) -> Frame:
+    """Columns and arguments in a form that keeps their order and equality. `arrays` are those of numbers."""
     in_order = list(columns.values())
     bounds: list[Decimal] = []
 
@@ -99,9 +110,6 @@ def _compared(kind: str, columns: dict[str, Values], kwargs: dict[str, Any]) -> 
             bounds.append(column.read(value))
 
     with_values(kind, kwargs, in_order, note)
-    arrays = {name: one.numbers() for name, one in columns.items() if one.is_numerical}
-    if kind in _STATISTICS:  # each is its own sum, mean and median
-        arrays = {name: numbers.of_decimals([_STATISTICS[kind](one)]) for name, one in arrays.items()}
     encoding = numbers.keeping_order(list(arrays.values()), bounds)
 
     def encode(column: Values, value: Any) -> Any:

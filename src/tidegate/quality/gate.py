@@ -1,6 +1,5 @@
 """Has GX validate rows against each expectation of a suite, and puts its results in the table's terms."""
 
-import gc
 import html
 import logging
 import re
@@ -27,7 +26,8 @@ from tidegate.quality import compat
 from tidegate.quality.condition_syntax import condition_of
 from tidegate.quality.conditions import meeting
 from tidegate.quality.frames import Frame, frame_for, plain_kwargs
-from tidegate.quality.values import Rows
+from tidegate.quality.parts import parts_for
+from tidegate.quality.values import Mask, Rows, among_all
 from tidegate.quality.views import View, view_for
 from tidegate.stores.far_times import printable
 from tidegate.stores.manifests import Finding
@@ -56,9 +56,6 @@ class Gate:
         self._classes = compat.expectation_classes()
         logging.getLogger("great_expectations").addHandler(logging.NullHandler())
         logging.getLogger("great_expectations").propagate = False  # its failures are reported as findings
-        gc.freeze()  # GX's modules would otherwise be walked by each collection
-        asset = compat.new_context().data_sources.add_pandas("tidegate").add_dataframe_asset("rows")
-        self._batches = asset.add_batch_definition_whole_dataframe("batch")
 
     def mistakes(self, suite: Suite, table: Table) -> list[Mistake]:
         """The expectations that GX cannot run, found by trying each on a made-up row."""
@@ -74,24 +71,20 @@ class Gate:
                 found.append(Mistake(f"{expectation.type}: {error}", "expectations", index))
         return found
 
-    def validate(self, expectation: Expectation, rows: Rows) -> tuple[Finding, Any, list[int]]:
-        """The finding, GX's own result where it reached one, and the places of all the rows that fail it."""
+    def validate(self, expectation: Expectation, rows: Rows) -> tuple[Finding, Any, Mask]:
+        """The finding, GX's own result where it reached one, and for each row whether it fails."""
         try:
             is_met = _meeting(expectation, rows)
             selected = rows if is_met is None else rows.where(is_met)
             frame, result, failing = self._run(expectation, selected)
         except CannotValidate as error:
-            return finding_of(expectation, None, f"GX could not validate it: {error}"), None, []
+            finding = finding_of(expectation, None, f"GX could not validate it: {error}")
+            return finding, None, np.zeros(rows.count, bool)
         indexes = result.result.get("partial_unexpected_index_list") or []
         examples = _pick(selected, [*rows.table.key, *expectation.columns], indexes if rows.may_quote else [])
         restore(result, expectation, rows.table, frame.decode, examples, may_quote=rows.may_quote)
-        if is_met is not None:
-            failing = np.flatnonzero(is_met)[failing].tolist()
-        return (
-            finding_of(expectation, result, describe(result.result, expectation, examples)),
-            result,
-            failing,
-        )
+        finding = finding_of(expectation, result, describe(result.result, expectation, examples))
+        return finding, result, failing if is_met is None else among_all(failing, is_met)
 
     def in_sql(self, expectation: Expectation, table: Table, is_live: sql.Composable) -> tuple[View, Any]:
         """For `scope: table`: the view that GX is to validate, and its own form of the expectation."""
@@ -108,19 +101,20 @@ class Gate:
             raise CannotValidate(expectation.misspelling)
         return self._classes[expectation.type]
 
-    def _run(self, expectation: Expectation, rows: Rows) -> tuple[Frame, Any, list[int]]:
+    def _run(self, expectation: Expectation, rows: Rows) -> tuple[Frame, Any, Mask]:
         kind = self._class_of(expectation)
         if _NEEDS_SQL.search(expectation.type):
             raise CannotValidate("GX runs it only in SQL. Add `scope: table`.")
+        tally, failing, first = compat.Tally(), np.zeros(rows.count, bool), list[int]()
         with _explained():
-            frame = frame_for(expectation, rows)
-            batch, asked = self._batches.get_batch({"dataframe": frame.data}), kind(**frame.kwargs)
-            result = batch.validate(asked, result_format="SUMMARY")
-            failing = [] if result.success else result.result.get("partial_unexpected_index_list") or []
-            if failing and len(failing) < result.result["unexpected_count"]:
-                failing = compat.failing_indexes(batch, asked)
+            for places, part in parts_for(expectation, rows):
+                frame = frame_for(expectation, part)
+                if indexes := tally.add(kind(**frame.kwargs), frame.data):
+                    failing[found := places[indexes]] = True
+                    first = sorted(first + found[: compat.SHOWN_VALUES].tolist())[: compat.SHOWN_VALUES]
+            result = tally.result(rows.count, first)
         require_result(result)
-        return frame, result, failing
+        return frame, result, np.zeros(rows.count, bool) if result.success else failing
 
 
 def finding_of(expectation: Expectation, result: Any, detail: str) -> Finding:
@@ -242,11 +236,13 @@ def wanted(expectation: Expectation) -> str:
 
 
 def _pick(rows: Rows, names: list[str], indexes: list[int]) -> list[dict[str, Any]]:
-    return (
-        printable(pa.table({name: rows.read(name).take(indexes) for name in names})).to_pylist()
-        if indexes
-        else []
-    )
+    if not indexes:
+        return []
+    is_picked = np.zeros(rows.count, bool)
+    is_picked[indexes] = True
+    picked = rows.where(is_picked)
+    found: list[dict[str, Any]] = printable(pa.table({name: picked.read(name) for name in names})).to_pylist()
+    return found
 
 
 def _short(value: Any) -> str:

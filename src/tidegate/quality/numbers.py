@@ -5,12 +5,14 @@ so most columns go as they are. Wider numbers go as their ranks, and what must b
 A numeric that Arrow has no type for is text, as in the staged rows.
 """
 
+import math
 import operator
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -100,27 +102,45 @@ def of_decimals(values: Sequence[Decimal | None]) -> pa.ChunkedArray:
     return pa.chunked_array([[None if one is None else str(one) for one in values]], pa.string())
 
 
-def total(column: pa.ChunkedArray) -> Decimal:
-    if pa.types.is_floating(_finite(column).type):
-        return Decimal(str(pc.sum(column, min_count=0).as_py()))
-    if column.type != pa.string():
-        wide = pa.decimal256(76, getattr(column.type, "scale", 0))
-        return Decimal(pc.sum(column.cast(wide), min_count=0).as_py())
+def joined(parts: Iterable[pa.ChunkedArray]) -> pa.ChunkedArray:
+    columns = list(parts)
+    return pa.chunked_array([chunk for one in columns for chunk in one.chunks], columns[0].type)
+
+
+def total(parts: Iterable[pa.ChunkedArray]) -> Decimal:
+    """Of a column in one part or more. Floats are rounded once, so it is the same however they are cut."""
+    columns = map(_finite, parts)
+    first = next(columns)
+    if pa.types.is_floating(first.type):
+        values = (one.drop_null().to_numpy().data for one in chain([first], columns))
+        return Decimal(str(math.fsum(chain.from_iterable(values))))
     with localcontext(EXACT):
+        return sum(map(_exact_total, chain([first], columns)), Decimal(0))
+
+
+def _exact_total(column: pa.ChunkedArray) -> Decimal:
+    if column.type == pa.string():
         return sum(filter(None, decimals(column)), Decimal(0))
+    wide = pa.decimal256(76, getattr(column.type, "scale", 0))
+    return Decimal(pc.sum(column.cast(wide), min_count=0).as_py())
 
 
-def mean(column: pa.ChunkedArray) -> Decimal | None:
-    if not (count := len(column) - column.null_count):
-        return None
-    added = total(column)
-    return Context(prec=_width(added) + _FLOAT_DIGITS).divide(added, count)
+def mean(parts: Iterable[pa.ChunkedArray]) -> Decimal | None:
+    count = 0
+
+    def counted(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        nonlocal count
+        count += len(column) - column.null_count
+        return column
+
+    added = total(map(counted, parts))
+    return Context(prec=_width(added) + _FLOAT_DIGITS).divide(added, count) if count else None
 
 
-def median(column: pa.ChunkedArray) -> Decimal | None:
-    present = column.drop_null()
+def median(parts: Iterable[pa.ChunkedArray]) -> Decimal | None:
+    present = joined(one.drop_null() for one in parts)
     order = np.argsort(keeping_order([present], []).columns[0])
-    return mean(present.take(order[(len(order) - 1) // 2 : len(order) // 2 + 1]))
+    return mean([present.take(order[(len(order) - 1) // 2 : len(order) // 2 + 1])])
 
 
 STATISTICS = {"sum": total, "mean": mean, "median": median}

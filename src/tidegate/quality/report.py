@@ -113,7 +113,7 @@ def render_report(
             "success_percent": 100 * met / len(results),
         },
         meta={
-            "run_id": gx.RunIdentifier(batch),
+            "run_id": gx.core.RunIdentifier(batch),
             "great_expectations_version": gx.__version__,
             "batch_spec": {"data_asset_name": f"batch {batch}"},
         },

@@ -11,22 +11,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 from msgspec.structs import replace
 
 from tidegate.config.suite import Expectation
 from tidegate.errors import BadConfig, BadData
 from tidegate.quality.gate import Gate, wanted
+from tidegate.quality.parts import rows_in
 from tidegate.quality.report import Report
 from tidegate.quality.stage import refuse_mistakes
 from tidegate.quality.table_gate import TableGate
-from tidegate.quality.values import Rows
+from tidegate.quality.values import among_all
 from tidegate.stores import rejects
 from tidegate.stores.batch import Batch, command_for
 from tidegate.stores.failing_rows import Row
 from tidegate.stores.manifests import Finding, Plan, Raw, SetAside, Staged, Verdict
 from tidegate.stores.rejects import Fault
-from tidegate.stores.staged_rows import read_column
 from tidegate.stores.warehouse import Session
 
 
@@ -44,24 +43,23 @@ def screen(
     """
     suite, table = plan.definition.suite(), plan.definition.pipeline().table
     gate, report = _gate(), Report(batch)
-    with pq.ParquetFile(file) as parquet:
-        count = parquet.metadata.num_rows
-        rows = Rows(table, count, partial(read_column, parquet), may_quote=not raw().holds_secret)
-        places = np.flatnonzero(~superseded) if len(superseded) else np.arange(count)
-        rows = rows.where(~superseded) if len(places) < count else rows
-        outcomes = [(one, *gate.validate(one, rows)) for one in suite.rejecting if count]
+    with rows_in(file, table, may_quote=not raw().holds_secret) as written:
+        kept = ~superseded if np.any(superseded) else None
+        rows = written if kept is None else written.where(kept)
+        outcomes = [(one, *gate.validate(one, rows)) for one in suite.rejecting if written.count]
         faults: dict[int, Fault] = {}
-        for expectation, _, result, indexes in outcomes:
+        for expectation, _, result, failing in outcomes:
             if result is None:
                 refuse_mistakes(gate, batch, suite, table)
-            faults = dict.fromkeys(places[indexes].tolist(), _fault(expectation)) | faults
-        for _, finding, result, indexes in outcomes:
+            places = np.flatnonzero(failing if kept is None else among_all(failing, kept))
+            faults = dict.fromkeys(places.tolist(), _fault(expectation)) | faults
+        for _, finding, result, failing in outcomes:
             # One that fails and names no row stays critical, so that the gate stops the batch.
-            severity = "reject" if indexes and tolerates(len(faults)) else finding.severity
-            failing = rows.texts(finding.columns, indexes)
-            report.add(replace(finding, stage="transform", severity=severity), result, failing)
+            severity = "reject" if failing.any() and tolerates(len(faults)) else finding.severity
+            shown = rows.texts(finding.columns, failing)
+            report.add(replace(finding, stage="transform", severity=severity), result, shown)
     batch.write(report.store(digest=""))
-    return faults, [finding.name for _, finding, _, indexes in outcomes if indexes]
+    return faults, [finding.name for _, finding, _, failing in outcomes if failing.any()]
 
 
 def refused_records(session: Session, batch: Batch, staged: Staged, gate: TableGate) -> list[SetAside]:
@@ -69,10 +67,12 @@ def refused_records(session: Session, batch: Batch, staged: Staged, gate: TableG
     if not staged.positions_file:
         return []
     key, found = gate.table.key, []
-    with pq.ParquetFile(batch.staged_file(staged.rows_file)) as parquet:
-        rows = Rows(gate.table, staged.rows, partial(read_column, parquet))
-        own = [tuple(row.values()) for row in rows.texts([], list(range(staged.rows)))]
-    positions = np.load(batch.staged_file(staged.positions_file))
+    positions = np.load(batch.staged_file(staged.positions_file), mmap_mode="r")
+
+    def positions_of(keys: set[tuple[str | None, ...]]) -> list[int]:
+        with rows_in(batch.staged_file(staged.rows_file), gate.table) as rows:
+            own = rows.texts([], np.ones(rows.count, bool))
+            return list(map(int, positions[np.fromiter((tuple(one.values()) in keys for one in own), bool)]))
 
     def note(expectation: Expectation, _finding: Finding, _result: Any, failing: Iterable[Row]) -> None:
         try:
@@ -82,7 +82,7 @@ def refused_records(session: Session, batch: Batch, staged: Staged, gate: TableG
                 f"dq/{gate.name}.yml: {expectation.type}: to set rows aside, its query must select the key"
                 f" ({', '.join(key)}). Nothing was changed."
             ) from None
-        if its := positions[[one in keys for one in own]].tolist():
+        if keys and (its := positions_of(keys)):
             kind, columns, fault = expectation.type, expectation.columns, _fault(expectation)
             found.append(SetAside(expectation=kind, columns=columns, fault=fault, positions=its))
 

@@ -1,7 +1,7 @@
 """The validate stage."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -70,14 +70,16 @@ def verdict_on(batch: Batch, staged: Staged, digest: str) -> Verdict:
     if is_idle(staged) or not (checks or suite.volume):
         return Verdict.of(digest, earlier)
 
-    # These take seconds to import, which a pipeline with no suite is spared.
-    import pyarrow.parquet as pq
+    pool = ThreadPoolExecutor(1)
+    file = pool.submit(batch.staged_file, staged.rows_file)
+    pool.shutdown(wait=False)  # a stage that is stopped must not wait for a lake that hangs
+    # These take a second to import, which a pipeline with no suite is spared.
+    from tidegate.quality.compat import import_gx
+    from tidegate.quality.parts import rows_in
 
-    from tidegate.quality.values import Rows
-    from tidegate.stores.staged_rows import read_column
-
-    with pq.ParquetFile(batch.staged_file(staged.rows_file)) as file:
-        rows = Rows(table, staged.rows, partial(read_column, file), may_quote=not staged.holds_secret)
+    if checks:
+        import_gx()
+    with rows_in(file.result(), table, may_quote=not staged.holds_secret) as rows:
         limits = None if plan.limit else suite.volume
         if limits and (volume := volume_expectation(batch, staged, limits, rows)):
             checks.append(("Volume", volume))
@@ -100,10 +102,10 @@ def run_checks(
     with meter("validate", "expectations") as progress:
         gate, report = Gate(), Report(batch, earlier)
         for done, (label, expectation) in enumerate(checks, 1):
-            finding, result, indexes = gate.validate(expectation, rows)
+            finding, result, failing = gate.validate(expectation, rows)
             if result is None:
                 refuse_mistakes(gate, batch, suite, rows.table)
-            report.add(replace(finding, label=label), result, rows.texts(finding.columns, indexes))
+            report.add(replace(finding, label=label), result, rows.texts(finding.columns, failing))
             progress(done, len(checks))
     return report
 

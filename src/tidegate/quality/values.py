@@ -1,9 +1,9 @@
 """A column's values as Postgres would hold them: how they compare, how a suite spells one, and their text."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tidegate.config.columns import INTEGER_BITS, ColumnType
 from tidegate.config.table import Table
@@ -36,6 +37,9 @@ _ROWS_AT_A_TIME = 10_000
 _MOMENT = pa.timestamp("us")
 _MICROSECOND = timedelta(microseconds=1)
 _decode_json = msgspec.json.Decoder(float_hook=Decimal).decode
+
+Mask = NDArray[np.bool_]
+"""For each row, whether something holds."""
 
 
 @dataclass(frozen=True)
@@ -167,23 +171,58 @@ class Rows:
     read: Callable[[str], pa.ChunkedArray]
     may_quote: bool = True
     """Whether their text may be shown in a finding."""
+    split: Sequence["Rows"] = ()
+    """The same rows in runs that each fit in memory. Empty: they are one such."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        parts = [one for one in parts if one.count] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]
+
+        def read(name: str) -> pa.ChunkedArray:
+            return numbers.joined(one.read(name) for one in parts)
+
+        return replace(parts[0], count=sum(one.count for one in parts), read=read, split=parts)
+
+    @property
+    def parts(self) -> Sequence["Rows"]:
+        return self.split or [self]
+
+    def placed_parts(self) -> Iterator[tuple[slice, "Rows"]]:
+        end = 0
+        for part in self.parts:
+            yield slice(end, end := end + part.count), part
 
     def values(self, name: str) -> Values:
         column = self.table.columns[name]
         return Values(column.type, self.read(name), column.timezone)
 
-    def where(self, mask: Any) -> "Rows":
-        return Rows(self.table, int(mask.sum()), lambda name: self.read(name).filter(mask), self.may_quote)
+    def where(self, mask: Mask) -> "Rows":
+        if self.split:
+            return Rows.joined([part.where(mask[place]) for place, part in self.placed_parts()])
+        return replace(
+            self, count=int(np.count_nonzero(mask)), read=lambda name: self.read(name).filter(mask)
+        )
 
-    def texts(self, checked: list[str], indexes: list[int]) -> Iterator[Row]:
+    def texts(self, checked: list[str], mask: Mask) -> Iterator[Row]:
         """Some rows, as they are reported for an expectation on the `checked` columns."""
-        if not indexes or not self.may_quote:
+        if not self.may_quote or not mask.any():
             return
         names = reported_columns(self.table, checked)
-        columns = [Values(self.table.columns[name].type, self.read(name).take(indexes)) for name in names]
-        for start in range(0, len(indexes), _ROWS_AT_A_TIME):
-            texts = [Values(one.type, one.array.slice(start, _ROWS_AT_A_TIME)).text() for one in columns]
-            yield from (dict(zip(names, row, strict=True)) for row in zip(*texts, strict=True))
+        for part in self.where(mask).parts:
+            columns = list(map(part.values, names))
+            for start in range(0, part.count, _ROWS_AT_A_TIME):
+                texts = [Values(one.type, one.array.slice(start, _ROWS_AT_A_TIME)).text() for one in columns]
+                yield from (dict(zip(names, row, strict=True)) for row in zip(*texts, strict=True))
+
+
+def among_all(mask: Mask, selection: Mask) -> Mask:
+    """A mask on the rows that `where(selection)` gives, as one on the rows that it was given."""
+    wide = np.zeros(len(selection), bool)
+    if mask.any():
+        wide[selection] = mask
+    return wide
 
 
 def reported_columns(table: Table, checked: list[str]) -> list[str]:
