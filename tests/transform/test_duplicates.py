@@ -1,6 +1,7 @@
 import json
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,12 +9,15 @@ from hypothesis import strategies as st
 from tests.fake_api import numbered
 from tidegate.config.project import to_pipeline
 from tidegate.config.window import Window
+from tidegate.stores import staged_rows
 from tidegate.stores.pages import Label
 from tidegate.stores.staged_rows import writing
-from tidegate.transform import chunks
-from tidegate.transform.duplicates import Origins, find_duplicates
+from tidegate.transform import buckets, chunks
+from tidegate.transform.duplicates import find_duplicates
 from tidegate.transform.fields import FieldCounter
+from tidegate.transform.origins import Origins
 from tidegate.transform.rows import type_piece
+from tidegate.transform.shared_keys import SharedKeys
 
 PAGED = {"pagination": {"type": "page", "recheck": False}}
 DATED = {"incremental": {"column": "at"}}
@@ -130,8 +134,8 @@ rows = st.fixed_dictionaries({"id": st.integers(1, 3), "at": cursors, "v": st.bo
 
 
 @settings(max_examples=200)
-@given(st.lists(st.lists(rows, max_size=5), max_size=5))
-def test_any_pages_are_settled_as_the_rules_say_one_row_at_a_time(tmp_path_factory, pages):
+@given(st.lists(st.lists(rows, max_size=5), max_size=5), st.sampled_from([60, 2**20]))
+def test_any_pages_are_settled_as_the_rules_say_one_row_at_a_time(tmp_path_factory, pages, memory):
     table = {"name": "t", "key": "id", "columns": {"id": "bigint", "at": "date", "v": "boolean"}}
     pipeline = to_pipeline("t", {"source": {"url": "http://127.0.0.1"} | DATED, "table": table}, "t.yml")
     bodies = [json.dumps(page).encode() for page in pages]
@@ -139,11 +143,52 @@ def test_any_pages_are_settled_as_the_rules_say_one_row_at_a_time(tmp_path_facto
     file, origins = tmp_path_factory.getbasetemp() / "settled.parquet", Origins()
     with writing(file, pipeline.table) as write, pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunks, "CHUNK_RECORDS", 3)
+        patch.setattr(staged_rows, "_GROUP_BYTES", memory)
         for chunk in chunks.chunks(raw, pipeline.source.layout):
             typed = type_piece(pipeline, chunk, Window(), FieldCounter(pipeline.table))
             origins.add(typed, chunk.first_position)
             write(typed.rows)
-    found = find_duplicates(pipeline, file, origins)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(buckets, "HELD_BYTES", memory)
+        patch.setattr(buckets, "_BUCKETS", 2)
+        found = find_duplicates(pipeline, file, origins)
     left = [at for at in range(1, sum(map(len, pages)) + 1) if at not in found.clashes]
     gone = {at for at, is_superseded in zip(left, found.superseded, strict=False) if is_superseded}
-    assert (found.clashes, set(left) - gone) == by_the_rules(pages)
+    assert (set(found.clashes), set(left) - gone) == by_the_rules(pages)
+
+
+@pytest.mark.parametrize(
+    ("kind", "spellings"),
+    [
+        ("numeric", ["1.50", "2", "1.5"]),
+        ("numeric(9,2)", ["1.50", "2", "1.5"]),
+        ("double precision", ["0.0", "2", "-0.0"]),
+        ("date", ["1960-01-01", "2026-01-01", "1960-01-01"]),
+        ("boolean", ["true", "false", "true"]),
+        ("text", ["a", "A", "a"]),
+    ],
+)
+@pytest.mark.parametrize("all_hashes_are_alike", [False, True])
+def test_keys_that_wait_in_a_file_are_compared_by_value(
+    tmp_path, monkeypatch, kind, spellings, all_hashes_are_alike
+):
+    table = {
+        "name": "t",
+        "key": ["a.b", "n"],
+        "columns": {"a.b": {"type": kind, "from": "k"}, "n": "integer"},
+    }
+    pipeline = to_pipeline("t", {"source": {"url": "http://127.0.0.1"}, "table": table}, "t.yml")
+    body = json.dumps([{"k": one, "n": n} for one in spellings for n in (-1, 2, None)]).encode()
+    [chunk] = chunks.chunks([(Label(datetime.now(UTC), len(body)), body)], pipeline.source.layout)
+    typed, origins = type_piece(pipeline, chunk, Window(), FieldCounter(pipeline.table)), Origins()
+    origins.add(typed, 1)
+    monkeypatch.setattr(staged_rows, "_GROUP_BYTES", 1)
+    monkeypatch.setattr(buckets, "HELD_BYTES", 1)
+    with writing(file := tmp_path / "rows.parquet", pipeline.table) as write:
+        write(typed.rows[:3])
+        write(typed.rows[3:])
+    if all_hashes_are_alike:
+        monkeypatch.setattr(SharedKeys, "_hashes", lambda _, rows: np.zeros(len(rows), np.uint64))
+    assert find_duplicates(pipeline, file, origins).superseded.tolist() == [True] * 2 + [False] * 4
+    assert origins.positions(range(6)).tolist() == [1, 2, 4, 5, 7, 8]
+    assert origins.rows([0, 3, 4, 8, 9, 10]).tolist() == [2, 5]

@@ -19,6 +19,8 @@ BATCH_BUCKETS: tuple[Bucket, ...] = ("raw", "staged", "reports")
 AT_ONCE = 8
 """Requests for small objects that may run side by side. The client keeps ten connections."""
 
+# To send a file in parts doubles the work, for the lake too, which only a large file makes up for.
+_UPLOADS = TransferConfig(multipart_threshold=64 * 2**20)
 _BUSY = {"RequestTimeout", "SlowDown", "Throttling", "OperationAborted", "IncompleteBody", "408", "429"}
 
 
@@ -89,7 +91,7 @@ class Lake:
 
     def upload(self, bucket: Bucket, key: str, file: Path) -> None:
         with self.explained(bucket), file.open("rb") as content:
-            self.client.upload_fileobj(content, self.name(bucket), key)
+            self.client.upload_fileobj(content, self.name(bucket), key, Config=_UPLOADS)
 
     def download(self, bucket: Bucket, key: str, file: Path) -> bool:
         """Copy an object to a file, and say whether it exists."""

@@ -26,12 +26,13 @@ from tidegate.config.pipeline import Pipeline
 from tidegate.config.table import CHILDREN, CONTENT_BITS, INDEX, Child, Table
 from tidegate.config.window import Window
 from tidegate.stores.batch import encode
-from tidegate.stores.staged_rows import READ_AT, read_column, schema, writing
+from tidegate.stores.staged_rows import READ_AT, schema, writing
 from tidegate.transform.arrays import to_array
 from tidegate.transform.chunks import CHUNK_RECORDS, Chunk
-from tidegate.transform.duplicates import Duplicates, comparable
+from tidegate.transform.duplicates import Duplicates
 from tidegate.transform.fields import FieldCounter
 from tidegate.transform.rows import Typed, type_piece
+from tidegate.transform.shared_keys import SharedKeys, groups
 
 _FILE = "lists.parquet"
 _NO_LIST = (b"null", b'""', b"{}", b"false", b"0")
@@ -109,13 +110,10 @@ def _layout(table: Table) -> bytes:
 
 def records(parent: Table, child: Child, folder: Path) -> Iterator[Chunk]:
     """The children of the rows that the parent's transform has just staged from this folder."""
-    position, start = 1, 0
+    position = 1
     with pq.ParquetFile(folder / _FILE) as file:
-        is_first = _first_of_each_set(parent, file) if parent.writes.keeps_versions else None
-        for number in range(file.num_row_groups):
-            group = file.read_row_group(number)
-            start += (count := len(group))
-            group = group if is_first is None else group.filter(is_first[start - count : start])
+        is_first = _first_of_each_set(parent, file, folder) if parent.writes.keeps_versions else None
+        for group, _ in groups(file, file.schema_arrow.names, is_first):
             for offset in range(0, len(group), CHUNK_RECORDS):
                 chunk = _exploded(child, group.slice(offset, CHUNK_RECORDS), position)[0]
                 position += len(chunk.raws)
@@ -130,14 +128,12 @@ def _waiting(table: Table) -> Table:
     return table.model_copy(update={"columns": known | lists})
 
 
-def _first_of_each_set(parent: Table, file: pq.ParquetFile) -> Any:
+def _first_of_each_set(parent: Table, file: pq.ParquetFile, folder: Path) -> Any:
     """Versions of a key may have the same children, which are then staged once."""
-    names = [*parent.key, CHILDREN]
-    columns = [comparable(parent.types[name], read_column(file, name).combine_chunks()) for name in names]
-    count, keys = file.metadata.num_rows, list(map(str, range(len(names))))
-    numbered = pa.table([*columns, np.arange(count)], [*keys, "row"])
-    is_first = np.zeros(count, bool)
-    is_first[numbered.group_by(keys).aggregate([("row", "min")])["row_min"].to_numpy()] = True
+    shared = SharedKeys(file, {name: parent.types[name] for name in (*parent.key, CHILDREN)}, folder)
+    is_first = np.ones(file.metadata.num_rows, bool)
+    for _, indexes, keys in shared.rows():
+        is_first[indexes[1:][keys[1:] == keys[:-1]]] = False
     return is_first
 
 

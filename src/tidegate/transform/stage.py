@@ -1,6 +1,7 @@
 """The transform stage: types a table's records into two files, of rows and of rejects."""
 
 import logging
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -19,14 +20,16 @@ from tidegate.stores.rejects import Fault
 from tidegate.stores.secrets import mask
 from tidegate.stores.staged_rows import writing
 from tidegate.transform.children import Lists
-from tidegate.transform.duplicates import Duplicates, Origins, find_duplicates
+from tidegate.transform.duplicates import Duplicates, find_duplicates
 from tidegate.transform.fields import FieldCounter
 from tidegate.transform.listed_keys import KeyDecoder, Sift, stage_keys
 from tidegate.transform.masks import Masks
+from tidegate.transform.origins import Origins
 from tidegate.transform.partitions import Watermarks
-from tidegate.transform.rows import Piece, Typed, type_piece
+from tidegate.transform.rows import Piece, Typed, length_of, type_piece
 
 KEPT_REJECTS_OF_A_FAILED_BATCH = 1_000
+_ROWS_AT_ONCE = 2**20
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +59,13 @@ class Records:
 class _Output:
     """One pass over the records, with what it counted on the way."""
 
-    def __init__(self, batch: Batch, records: Records, known: dict[int, Fault] | None = None) -> None:
+    def __init__(
+        self,
+        batch: Batch,
+        records: Records,
+        found: Duplicates | None = None,
+        failing: dict[int, Fault] | None = None,
+    ) -> None:
         self.rows_file, self.rejects_file = batch.scratch / "rows.parquet", batch.scratch / "rejects.jsonl"
         self.rows = self.rejected = self.keyless = self.mended = self.outside = 0
         plan, pipeline = records.plan, records.plan.definition.pipeline()
@@ -78,7 +87,9 @@ class _Output:
                 if plan.file and plan.limit and piece.first_position > plan.limit:  # a file lands whole
                     self.is_sample = True
                     break
-                typed = take_lists(type_piece(as_read, piece, clip, self.fields, known or {}))
+                clashes = found.faults(piece.first_position, length_of(piece)) if found else {}
+                known = ChainMap(failing or {}, clashes)
+                typed = take_lists(type_piece(as_read, piece, clip, self.fields, known))
                 write(typed.rows)
                 lines.writelines(encode(reject) + b"\n" for reject in typed.rejects)
                 self.cursors.add(typed.rows, piece.parents)
@@ -106,8 +117,8 @@ def transform(
     pipeline = records.plan.definition.pipeline()
     labels, output = Masks(pipeline).labels(), _Output(batch, records)
     found = find_duplicates(pipeline, output.rows_file, output.origins)
-    if found.clashes:
-        output = _Output(batch, records, found.faults)
+    if len(found.clashes):
+        output = _Output(batch, records, found)
     failed: Details = {}
     if screen or set_aside:
         output, found, failed = _set_aside(
@@ -195,14 +206,13 @@ def _set_aside(
 
     failing, names = screen(output.rows_file, found.superseded, tolerates) if screen else ({}, [])
     for one in by_load if output.rows else ():
-        indexes = np.flatnonzero(np.isin(output.origins.positions(slice(None)), one.positions))
-        failing = dict.fromkeys(indexes.tolist(), one.fault) | failing
+        failing = dict.fromkeys(output.origins.rows(one.positions).tolist(), one.fault) | failing
         names = list(dict.fromkeys([*names, one.name]))
     if not failing:
         return output, found, {}
     faults = dict(zip(output.origins.positions(list(failing)).tolist(), failing.values(), strict=True))
     return (
-        _Output(batch, records, found.faults | faults),
+        _Output(batch, records, found, faults),
         found.without(list(failing)),
         {"expectations": names},
     )
@@ -211,8 +221,15 @@ def _set_aside(
 def _stage_positions(batch: Batch, plan: Plan, output: _Output, found: Duplicates) -> str | None:
     if not (output.rows and plan.definition.suite().rejecting_in_load):
         return None
-    positions = output.origins.positions(~found.superseded if len(found.superseded) else slice(None))
-    np.save(file := batch.scratch / "positions.npy", positions)
+    count = output.rows - int(np.count_nonzero(found.superseded))
+    with (file := batch.scratch / "positions.npy").open("wb") as stream:
+        np.lib.format.write_array_header_1_0(
+            stream, {"descr": "<i8", "fortran_order": False, "shape": (count,)}
+        )
+        for start in range(0, output.rows, _ROWS_AT_ONCE):
+            rows = np.arange(start, min(start + _ROWS_AT_ONCE, output.rows))
+            rows = rows[~found.superseded[rows]] if len(found.superseded) else rows
+            stream.write(output.origins.positions(rows).astype("<i8"))
     return batch.stage_file(file)
 
 
