@@ -1,4 +1,4 @@
-"""The DAG `branches`: its sensor in the triggerer, and its stages as pods for each file."""
+"""The DAG `branches`: its sensor in the triggerer, and its stages as pods that small files share."""
 
 import random
 
@@ -60,9 +60,10 @@ def mixed(airflow, lake, units):
 
 def test_a_bad_file_is_reported_by_name_and_the_other_is_loaded(mixed, sql, units):
     tasks = mixed.get("/taskInstances")["task_instances"]
-    states = {(task["task_id"], task["rendered_map_index"]): task["state"] for task in tasks}
-    assert states.get(("file.load", GOOD)) == "success", states
-    assert states.get(("file.transform", BAD)) == "failed", states
+    pods = sorted((task["task_id"], task["state"]) for task in tasks if task["task_id"].startswith("file."))
+    assert pods == [(f"file.{stage}", "success") for stage in ("extract", "load", "transform", "validate")]
+    audit = "SELECT status, stage FROM tidegate.runs WHERE pipeline = %s AND batch = %s"
+    assert sql(audit, DAG, mixed.summary("report")["batch"]) == [("failed", "transform")]
 
     assert mixed.state == "failed"
     assert mixed.summary("report")["error"].startswith(f"The file '{BAD}' was not loaded.")

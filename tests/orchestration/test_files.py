@@ -9,9 +9,11 @@ import pytest
 from tests.orchestration.kubernetes_api import arguments, exited, status
 from tests.orchestration.runs import airflow, all_runs, asset_events, parse, summary
 from tests.sources.files.servers import running_sftp
+from tidegate.errors import Temporary
 from tidegate.ops.sandbox.postgres import connect
 from tidegate.orchestration import deliveries
 from tidegate.orchestration.deliveries import NewFileTrigger, PauseTrigger
+from tidegate.sources.files.places.bucket import Bucket
 from tidegate.stores.summary import STAGES
 
 
@@ -55,7 +57,7 @@ def test_one_bad_file_fails_the_run_by_name_and_the_other_is_loaded(airflow_proj
 
     found, report = states(run), summary(run, "report")
     assert (run.state, found["nothing_new", None]) == ("failed", "skipped")
-    assert (found["file.transform", f"in/{bad}"], found["file.load", "in/ulm.csv"]) == ("failed", "success")
+    assert found["file.load", f"in/{bad} and 1 more"] == "success"
     assert report["error"].startswith(f"The file 'in/{bad}' was not loaded.")
     assert "no file has come from oslo" in report["error"]
     assert (report["loaded"], report["batch"][-2:]) == (2, ".1")
@@ -69,6 +71,86 @@ def test_one_bad_file_fails_the_run_by_name_and_the_other_is_loaded(airflow_proj
     replay = dag.test(run_conf={"replay_batch": report["batch"], "accept_rejects": True})
 
     assert (replay.state, summary(replay, "report")["rejected"]) == ("success", 1)
+
+
+def test_small_files_share_their_commands_and_each_stops_at_its_own_stage(
+    airflow_project, dag, drop, project, commands_in_process, monkeypatch
+):
+    monkeypatch.setattr("tidegate.engine.deliveries.SMALL_BYTES", 20)
+    positive = {"type": "expect_column_values_to_be_between", "kwargs": {"column": "n", "min_value": 0}}
+    project.write(airflow_project / "dq/sales.yml", {"expectations": [positive]})
+    cells = {"a": "1", "b": "ten", "c": "-1", "d": "2", "e": "3", "f": "4\n" * 10}
+    for name, cell in cells.items():
+        drop(f"{name}.csv", f"n\n{cell}\n".encode())
+    fetch, asked = Bucket.fetch, []
+
+    def never_d(self, file, write):
+        asked.append(file.name)
+        if file.name == "in/d.csv":
+            raise Temporary("It is being written.", "source")
+        return fetch(self, file, write)
+
+    monkeypatch.setattr(Bucket, "fetch", never_d)
+    dag.get_task("file.extract").retries = 1
+
+    run = dag.test()
+
+    report, batch = summary(run, "report"), summary(run, "find")["batch"]
+    loads = {name: state for (task, name), state in states(run).items() if task == "file.load"}
+    assert (run.state, loads) == ("failed", {"in/a.csv and 4 more": "success", "in/f.csv": "success"})
+    assert sorted(asked) == [f"in/{name}.csv" for name in "abcddef"], "a retry reads only what is left"
+    assert [name for name in cells if f"'in/{name}.csv'" in report["error"]] == ["b", "c", "d"]
+    assert "3 of 6 files failed." in report["error"]
+    assert (report["loaded"], report["batch"]) == (12, f"{batch}.4")
+    assert sorted(extra["loaded"] for _, extra in asset_events()) == [2, 10]
+    audit = "SELECT right(batch, 1), status, stage FROM tidegate.runs ORDER BY 1"
+    stopped = {"2": "transform", "3": "validate", "4": "extract"}
+    expected = [(one, "failed" if one in stopped else "loaded", stopped.get(one, "load")) for one in "123456"]
+    assert project.sql(audit) == expected
+
+    again = project.tidegate("load", "sales", "--batch", batch, "--files=1,5", "--json")
+    assert (again["passed"], again["written"]) == ("1,5", 0)
+    for mistake in ("7", "3-1", "", "1-9999999999"):
+        assert (
+            "--files"
+            in project.tidegate("load", "sales", "--batch", batch, f"--files={mistake}", code=78).log
+        )
+    assert (project.sql(audit), project.sql("SELECT sum(n) FROM shop.sales")) == (expected, [(44,)])
+
+    replay = summary(dag.test(run_conf={"replay_batch": batch}), "report")
+    assert (replay["loaded"], replay["batch"], "3 of 6 files failed." in replay["error"]) == (12, batch, True)
+    assert project.sql("SELECT sum(n) FROM shop.sales") == [(44,)]
+
+
+def test_in_a_cluster_small_files_take_four_pods_and_one_that_is_killed_names_its_file(
+    airflow_project, project, cluster, dag, drop, monkeypatch, tmp_path
+):
+    for name in "abc":
+        drop(f"{name}.csv", b"n\n1\n")
+    monkeypatch.chdir(airflow_project)
+    fetch, kept, last_word = Bucket.fetch, tmp_path / "summary.json", []
+
+    def as_if_killed_at_c(self, file, write):
+        last_word.append(kept.read_text())
+        return fetch(self, file, write)
+
+    def fate(pod):
+        if arguments(pod)[0] != "extract":
+            return exited(pod, passed="1-2")
+        if not last_word:
+            project.tidegate(*arguments(pod)[:5], "--summary-file", kept)
+        killed = {"exitCode": 137, "reason": "OOMKilled", "message": last_word[2]}
+        return status("Failed", {"terminated": killed})
+
+    monkeypatch.setattr(Bucket, "fetch", as_if_killed_at_c)
+    cluster.fate = fate
+
+    report = summary(dag.test(), "report")
+
+    assert [arguments(pod)[4] for pod in cluster.created] == ["--files=1-3", *["--files=1-2"] * 3]
+    assert [pod["spec"]["activeDeadlineSeconds"] // 3600 for pod in cluster.created] == [3, 2, 2, 2]
+    assert (report["error_code"], report["batch"][-2:]) == ("memory", ".3")
+    assert "It was at the file 'in/c.csv'. 1 of 3 files failed." in report["error"]
 
 
 def test_in_a_cluster_no_name_reaches_a_pod_and_a_killed_one_is_told_with_its_file(cluster, dag, drop):

@@ -70,7 +70,7 @@ def report(summary: Summary, *, as_json: bool, file: Path | None) -> None:
     if summary.error:
         log.error("%s: %s", summary.pipeline, summary.error)
     if file:
-        file.write_bytes(encoded := _within_limit(summary))
+        encoded = keep(summary, file)
         if file == TERMINATION_LOG and len(encoded) > SURE_SUMMARY_BYTES:
             sys.stdout.flush()
             sys.stdout.buffer.write(SUMMARY_LINE.encode() + encoded + b"\n")
@@ -81,6 +81,11 @@ def report(summary: Summary, *, as_json: bool, file: Path | None) -> None:
     elif not summary.error:
         say(f"{summary.pipeline}: {_outcome(summary)} (batch {summary.batch}).")
     sys.stdout.flush()
+
+
+def keep(summary: Summary, file: Path) -> bytes:
+    file.write_bytes(encoded := _within_limit(summary))
+    return encoded
 
 
 def _receipt(done: Erased) -> str:

@@ -4,7 +4,7 @@ import inspect
 import os
 import threading
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -61,7 +61,8 @@ def _execute(request: Request, as_json: bool, file: Path | None) -> None:
 
     command = Command(request.action, request.name, **request.asked)
     batch = new_batch_id() if request.batch is None else request.batch
-    summary, code = Execution(command, batch, abort if owns_process else None).run()
+    note = partial(console.keep, file=file) if file else None
+    summary, code = Execution(command, batch, abort if owns_process else None, note=note).run()
     console.report(summary, as_json=as_json, file=file)
     if owns_process:
         # On its way out Python waits for each thread, also for one that hangs on a socket.

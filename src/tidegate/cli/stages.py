@@ -16,6 +16,9 @@ Until = Annotated[
     str | None, Option(metavar="T", help="Read up to this time or integer, and not including it.")
 ]
 FullRefresh = Annotated[bool, Option("--full-refresh", help="Read everything. The table is not dropped.")]
+Files = Annotated[
+    str | None, Option(metavar="N-M,…", help="Of a run's dropped files, only these, such as 1-40,42.")
+]
 
 app = typer.Typer()
 
@@ -56,12 +59,13 @@ def extract(
     slice_number: Annotated[
         int | None, Option("--slice", metavar="N", min=0, help="Read only this share of the slices.")
     ] = None,
+    files: Files = None,
 ) -> Request:
     """Land the API's pages, or the new files, in the lake."""
     from tidegate.config.options import Options
 
     options = Options(since, until, full_refresh, backfill)
-    return Request("extract", name, batch, options=options, pod=slice_number)
+    return Request("extract", name, batch, options=options, pod=slice_number, files=files)
 
 
 @app.command(epilog="Example: tidegate transform orders --batch b1")
@@ -72,17 +76,18 @@ def transform(
     again: Annotated[bool, Option("--again", help="Do it anew, by today's files, as a replay does.")] = False,
     accept_rejects: AcceptRejects = None,
     accept_changes: AcceptChanges = None,
+    files: Files = None,
 ) -> Request:
     """Type a batch's raw pages into rows and rejects."""
     accepted = {"rejects_by": accept_rejects, "changes_by": accept_changes}
-    return Request("transform", name, batch, again=again, **accepted)
+    return Request("transform", name, batch, again=again, files=files, **accepted)
 
 
 @app.command(epilog="Example: tidegate validate orders --batch b1")
 @executed
-def validate(name: Name, batch: BatchId) -> Request:
+def validate(name: Name, batch: BatchId, files: Files = None) -> Request:
     """Check a batch's rows by the pipeline's suite, or the new rows of a mart by the mart's."""
-    return Request("validate", name, batch)
+    return Request("validate", name, batch, files=files)
 
 
 @app.command(epilog="Example: tidegate load orders --batch b1")
@@ -93,9 +98,10 @@ def load(
     again: Annotated[
         bool, Option("--again", help="Write it even if it was published, as a replay does.")
     ] = False,
+    files: Files = None,
 ) -> Request:
     """Publish a batch that passed the gate."""
-    return Request("load", name, batch, again=again)
+    return Request("load", name, batch, again=again, files=files)
 
 
 @app.command(epilog="Example: tidegate build monthly_revenue --batch b1")

@@ -10,7 +10,7 @@ from tidegate.config.options import Options, Retake
 from tidegate.config.project import Definition, read_definition
 from tidegate.engine import marts, stages
 from tidegate.engine.deliveries import file_of, find_delivery, look
-from tidegate.errors import BadConfig
+from tidegate.errors import BadConfig, NoSuchBatch
 from tidegate.stores.batch import Batch
 from tidegate.stores.manifests import Delivery
 from tidegate.stores.summary import STAGES, Stage, Summary
@@ -36,6 +36,8 @@ class Command:
     """What an erasure or a sweep does, given the arguments of a rebuild."""
     if_new: bool = False
     """For a look, which is then repeated until there is a file."""
+    files: str | None = None
+    """The numbers of the run's files to work on, if not all."""
 
     @cached_property
     def is_mart(self) -> bool:
@@ -84,6 +86,10 @@ class Command:
 
     def delivery(self, batch: Batch) -> Delivery | None:
         """The files that the batch stands for, each of which is a batch of its own."""
+        if self.files is not None:
+            if not (delivery := batch.read(Delivery)):
+                raise NoSuchBatch(batch.pipeline, batch.id)
+            return delivery
         if self.is_mart or self.retake or self.action == "look":
             return None
         if "extract" not in self.stages:

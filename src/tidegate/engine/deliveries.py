@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from tidegate.config.connections import store_connection
 from tidegate.config.project import Definition, read_pipeline
@@ -15,14 +16,17 @@ from tidegate.sources.files.model import FilesSource
 from tidegate.sources.protocol import reader_of
 from tidegate.stores import losses, names, runs
 from tidegate.stores.batch import Batch
+from tidegate.stores.file_numbers import as_ranges
 from tidegate.stores.files import reopen
 from tidegate.stores.lake import Lake
 from tidegate.stores.manifests import Delivery, Drop, Plan, Raw
-from tidegate.stores.summary import COUNTS, AlreadyDone, Stage, Summary
+from tidegate.stores.summary import COUNTS, AlreadyDone, OfFiles, Stage, Summary
 from tidegate.stores.warehouse import Session
 
 MOST_FILES = 1_000  # Airflow maps over 1,024 items at most
+SMALL_BYTES = 8 * 2**20  # to read less takes less time than to start a pod
 _MAX_EXPLAINED = 3
+_SHARED_CAUSE = 500
 _MAX_NAMED = 20
 
 log = logging.getLogger(__name__)
@@ -48,6 +52,16 @@ def files_in(batch: Batch) -> dict[str, Drop]:
     if not (delivery := batch.read(Delivery)):
         raise NoSuchBatch(batch.pipeline, batch.id)
     return file_batches(batch.id, delivery)
+
+
+def shares(files: dict[str, Drop]) -> Iterator[dict[int, str]]:
+    """The batches that one command is to take, by their numbers: a large file, or small ones in a row."""
+
+    def apart(file: tuple[int, str]) -> int:
+        size = files[file[1]].size
+        return 0 if size is not None and size < SMALL_BYTES else file[0]
+
+    return (dict(share) for _, share in groupby(enumerate(files, start=1), apart))
 
 
 def find_delivery(
@@ -96,11 +110,13 @@ def look(batch: Batch, definition: Definition, *, everything: bool, if_new: bool
 
 def _resumable(session: Session, batch: Batch, definition: Definition, due: list[Drop]) -> dict[str, str]:
     """A bad file is tried again in the batch that has its copy, until it or the pipeline's files change."""
+    versions = {(drop.name, drop.version, drop.seen_at) for drop in due}
     return {
         name: earlier
         for name, earlier in runs.refusals(session, batch.pipeline, due).items()
         if (raw := batch.sibling(earlier).read(Raw))
-        and raw.plan.file in due
+        and (file := raw.plan.file)
+        and (file.name, file.version, file.seen_at) in versions
         and raw.plan.definition == definition
     }
 
@@ -131,15 +147,15 @@ def refused(name: str, cause: Notice) -> Notice:
 def combine(
     pipeline: str, batch: str, stage: Stage, files: Sequence[tuple[str, Summary]], warnings: Sequence[Notice]
 ) -> Summary:
-    """One summary of a run, from that of each of its files by name."""
-    failed = [(name, one) for name, one in files if one.status == "failed"]
-    # The first gives the run its code, and nobody is told of a mistaken request.
-    failed.sort(key=lambda file: file[1].error_code == BadRequest.code)
+    """One summary of a run, from that of each of its files by name, or of several at once."""
+    failed = _failed(files)
     done = [one for _, one in files if one.status not in ("failed", "empty")]
     last = failed[0][1] if failed else done[-1] if done else None
     is_done = files and all(isinstance(one, AlreadyDone) for _, one in files)
     of_files = [
-        Notice(notice.code, f"{notice} File: {name!r}.", notice.details | {"files": [name]})
+        notice
+        if isinstance(one, OfFiles)
+        else Notice(notice.code, f"{notice} File: {name!r}.", notice.details | {"files": [name]})
         for name, one in files
         for notice in one.notices
     ]
@@ -149,11 +165,52 @@ def combine(
         batch=batch,
         status=last.status if last else "empty",
         stage=last.stage if last else stage,
-        error=_error(failed, len(files)) if failed else None,
+        error=_error(failed) if failed else None,
         error_code=last.error_code if last else None,
         error_details=_details(one for _, one in failed[:_MAX_NAMED]),
         **counts,
     ).with_warnings([*warnings, *of_files])
+
+
+def with_tally(summary: Summary, failed: int, total: int) -> Summary:
+    if not summary.error or total == 1:
+        return summary
+    return replace(summary, error=f"{summary.error} {failed:,} of {total:,} files failed.")
+
+
+def of_files(
+    whole: Summary, files: Sequence[tuple[str, Summary]], passed: Iterable[int], *, is_cut_short: bool = False
+) -> OfFiles:
+    """What `combine` gives, short enough to leave a pod: one warning of a kind, and the start of each cause.
+
+    The log and the audit rows have the rest.
+    """
+    short = [(name, replace(one, error=one.error and _start_of(one.error))) for name, one in files]
+    summary = combine(whole.pipeline, whole.batch, whole.stage, short, [])
+    kinds: dict[str, Notice] = {}
+    for notice in summary.notices:
+        kinds.setdefault(repr([notice.code, notice.details | {"files": []}]), notice)
+    fields = asdict(summary.with_warnings(kinds.values()))
+    fields.pop("already_done", None)
+    if is_cut_short:
+        fields["error"] += " The later files were not tried."
+    return OfFiles(**fields, passed=as_ranges(passed), notable=notable(files))
+
+
+def notable(files: Sequence[tuple[str, Summary]]) -> str | None:
+    """An alert links to one batch's quality report, and names one batch to replay."""
+    found = [one for _, one in _failed(files)] or [one for _, one in files if one.warnings]
+    return next(((isinstance(one, OfFiles) and one.notable) or one.batch for one in found), None)
+
+
+def _start_of(cause: str) -> str:
+    return cause if len(cause) <= _SHARED_CAUSE else f"{cause[:_SHARED_CAUSE]}…"
+
+
+def _failed(files: Sequence[tuple[str, Summary]]) -> list[tuple[str, Summary]]:
+    """The first gives the run its code, and nobody is told of what may be a mistaken request."""
+    failed = [(name, one) for name, one in files if one.status == "failed"]
+    return sorted(failed, key=lambda file: file[1].error_code in (BadRequest.code, "undone", "stage_missing"))
 
 
 def _details(failed: Iterable[Summary]) -> Details:
@@ -164,11 +221,17 @@ def _details(failed: Iterable[Summary]) -> Details:
     return joined
 
 
-def _error(failed: list[tuple[str, Summary]], total: int) -> str:
+def _error(failed: list[tuple[str, Summary]]) -> str:
+    # What is said of several files at once names them, and so is never left out.
+    several = [str(one.error) for _, one in failed[_MAX_EXPLAINED:] if isinstance(one, OfFiles)]
     causes = [
-        str(one.error) if "files" in one.error_details else f"{one.error} File: {name!r}."
+        str(one.error)
+        if "files" in one.error_details or isinstance(one, OfFiles)
+        else f"{one.error} File: {name!r}."
         for name, one in failed[:_MAX_EXPLAINED]
     ]
-    if more := [repr(name) for name, _ in failed[_MAX_EXPLAINED:_MAX_NAMED]]:
+    if more := [
+        repr(name) for name, one in failed[_MAX_EXPLAINED:_MAX_NAMED] if not isinstance(one, OfFiles)
+    ]:
         causes.append(f"Also not loaded: {', '.join(more)}.")
-    return " ".join([*causes, f"{len(failed):,} of {total:,} files failed."] if total > 1 else causes)
+    return " ".join([*causes, *several])

@@ -1,5 +1,6 @@
 """Runs stages on a batch, and turns whatever happens into a summary and an exit code."""
 
+import dataclasses
 import logging
 import multiprocessing
 import shutil
@@ -16,13 +17,23 @@ from tidegate.config.mart import read_mart
 from tidegate.config.pipeline import Pipeline
 from tidegate.config.project import check_name, read_pipeline
 from tidegate.engine.commands import Command
-from tidegate.engine.deliveries import combine, file_batches, file_of, refused
+from tidegate.engine.deliveries import combine, file_batches, file_of, of_files, refused, with_tally
 from tidegate.engine.marts import built_on, is_built
 from tidegate.engine.renames import WrongName, follow_rename
 from tidegate.engine.time_limit import TimedOut, time_limit
-from tidegate.errors import BadConfig, BadData, NoSuchBatch, Notice, StageMissing, Temporary, TidegateError
+from tidegate.errors import (
+    BadConfig,
+    BadData,
+    BadRequest,
+    NoSuchBatch,
+    Notice,
+    StageMissing,
+    Temporary,
+    TidegateError,
+)
 from tidegate.stores import runs
 from tidegate.stores.batch import Batch, check_batch_id, new_batch_id, open_batch
+from tidegate.stores.file_numbers import numbers_in
 from tidegate.stores.manifests import Delivery, Raw
 from tidegate.stores.pages import learn_secrets
 from tidegate.stores.secrets import mask
@@ -38,7 +49,17 @@ log = logging.getLogger(__name__)
 
 
 class Execution:
-    def __init__(self, command: Command, batch_id: str, abort: Abort | None) -> None:
+    def __init__(
+        self,
+        command: Command,
+        batch_id: str,
+        abort: Abort | None,
+        *,
+        note: Callable[[Summary], None] | None = None,
+        within: Batch | None = None,
+    ) -> None:
+        """`note` keeps what is to be told if the process is killed. A file's batch is `within` its run's."""
+        self._note, self._within = note, within
         self._command, self._batch_id, self._abort = command, batch_id, abort
         self._name, self._is_mart, self._started_at = command.name, command.is_mart, datetime.now(UTC)
         self._batch: Batch | None = None
@@ -74,13 +95,9 @@ class Execution:
         name, first, steps = self._name, self._failed.stage, self._command.steps()
         self._timeout = self._read_timeout()
         with self._limited():
-            self._batch = batch = open_batch(name, self._batch_id, scratch)
-            if not self._is_mart:
-                asked = self._command.retake
-                follow_rename(Path.cwd(), batch, dry_run=bool(asked and asked.dry_run))
-            delivery = self._command.delivery(batch)
+            batch, delivery = self._open(scratch)
         if delivery:
-            return self._each_file(delivery)
+            return self._each_file(batch, delivery)
         for stage, step in steps.items():
             self._failed = replace(self._failed, stage=stage)
             batch.written.clear()
@@ -100,6 +117,18 @@ class Execution:
             summary = summary.with_warnings([*summary.notices, *self._build_marts(batch)])
         return summary.masked(mask), 0
 
+    def _open(self, scratch: Path) -> tuple[Batch, Delivery | None]:
+        if self._within:
+            self._batch = dataclasses.replace(self._within, id=self._batch_id, scratch=scratch, written=[])
+            return self._batch, None
+        batch = open_batch(self._name, self._batch_id, scratch)
+        # No retry would put right an audit row that some files left for their whole run.
+        self._batch = batch if self._command.files is None else None
+        if not self._is_mart:
+            asked = self._command.retake
+            follow_rename(Path.cwd(), batch, dry_run=bool(asked and asked.dry_run))
+        return batch, self._command.delivery(batch)
+
     def _build_marts(self, batch: Batch) -> Iterator[Notice]:
         """Those that exist. One that fails holds up none of the others."""
         with batch.warehouse.session() as session:
@@ -110,24 +139,45 @@ class Execution:
                 warning = f"Marts: {mart.table} still has its old rows. {error}"
                 yield Notice("marts", warning, {"marts": [mart.name]})
 
-    def _each_file(self, delivery: Delivery) -> tuple[Summary, int]:
+    def _each_file(self, run: Batch, delivery: Delivery) -> tuple[Summary, int]:
         """A bad file keeps no other from loading."""
-        drops, first, abort = file_batches(self._batch_id, delivery), self._failed.stage, self._abort
-        summaries: list[Summary] = []
-        worst = 0
+        drops, asked, abort = file_batches(run.id, delivery), self._command.files, self._abort
+        batches = dict(enumerate(drops, start=1))
+        numbers = sorted(batches if asked is None else numbers_in(asked))
+        if numbers and numbers[-1] not in batches:
+            raise BadRequest(f"--files: batch {run.id} has {len(batches):,} files, and no {numbers[-1]}.")
+        files: list[tuple[str, Summary]] = []
+        failed: list[tuple[str, Summary]] = []
+        passed: list[int] = []
+        codes = [0]
 
         def combined(*more: Summary) -> Summary:
-            files = [(drops[one.batch].name, one) for one in (*summaries, *more)]
-            return combine(self._name, self._batch_id, first, files, delivery.notices)
+            told = [*files, *((drops[one.batch].name, one) for one in more)]
+            if asked is not None:
+                return of_files(self._failed, told, passed, is_cut_short=len(told) < len(numbers))
+            summary = combine(self._name, run.id, self._failed.stage, told, delivery.notices)
+            return with_tally(summary, len(told) - len(passed), len(told))
 
         abort_all = (lambda last: abort(combined(last))) if abort else None
-        for batch_id in drops:
-            summary, code = Execution(self._command, batch_id, abort_all).run()
-            summaries.append(summary)
-            if code == Temporary.exit_code:  # a store is down, time is up, or the command was told to stop
-                return combined(), code
-            worst = max(worst, code)
-        return combined(), worst
+        for number in numbers:
+            name = drops[batch_id := batches[number]].name
+            if self._note and asked is not None:
+                so_far = of_files(self._failed, failed, passed)
+                self._note(replace(so_far, status="failed", at_work=name, notable=so_far.notable or batch_id))
+            summary, code = Execution(self._command, batch_id, abort_all, within=run).run()
+            files.append((name, summary))
+            codes.append(code)
+            if code:
+                failed.append((name, summary))
+            else:
+                passed.append(number)
+            if asked is not None:
+                log.info("%r, batch %s: %s", name, batch_id, _told(summary))
+            # One file may be too slow, or half written. Else something is down, or we were told to stop.
+            is_its_own = summary.error_code in ("timeout", "source") and codes[-2] != code
+            if code == Temporary.exit_code and not is_its_own:
+                break
+        return combined(), Temporary.exit_code if Temporary.exit_code in codes else max(codes)
 
     def _read_timeout(self) -> timedelta:
         """By today's file, as in Airflow. A batch that was read goes on even if that is gone or broken."""
@@ -176,3 +226,7 @@ class Execution:
                 backfill = raw.plan.backfill or raw.plan.explicit
         with suppress(TidegateError), batch.warehouse.session() as session:
             runs.record_failure(session, self._failed, self._started_at, backfill=backfill)
+
+
+def _told(summary: Summary) -> str:
+    return " ".join([summary.error or f"{summary.status}.", *summary.warnings])

@@ -1,6 +1,8 @@
 """The DAG of a pipeline that reads files.
 
-wait → find → anything_new → one group of the four stages for each file, or nothing_new → report.
+wait → find → anything_new → one group of the four stages for each share, or nothing_new → report.
+
+A share is a large file, or small ones in a row. Each stage of those is given the files that passed the last.
 
 Files that lie elsewhere are awaited and listed by `look` in place of `wait`. It is a stage, so that Airflow's
 own processes need neither the source's secret nor a way to it.
@@ -8,11 +10,11 @@ own processes need neither the source's secret nor a way to it.
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, NotRequired, TypedDict
 
 import msgspec
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -39,7 +41,8 @@ from tidegate.orchestration.params import first_tasks_batch, replayed_batch, run
 from tidegate.orchestration.planning import PlanOperator
 from tidegate.orchestration.stages import stage_operator
 from tidegate.orchestration.tasks import KILLED, SUMMARY_KEY, leave_summary, require_connection, summary_of
-from tidegate.stores.summary import STAGES, Summary
+from tidegate.stores.file_numbers import as_ranges, numbers_in
+from tidegate.stores.summary import COUNTS, STAGES, OfFiles, Summary
 
 if TYPE_CHECKING:
     from tidegate.stores.batch import Batch
@@ -54,11 +57,21 @@ GROUP = "file"
 NOTHING_NEW = "nothing_new"
 
 
-class FindFiles(PlanOperator):
-    """Returns each file's name and batch."""
+class Share(TypedDict):
+    """What one group of the stages works on."""
 
-    def plan(self, batch: "Batch", context: Context) -> tuple[list[dict[str, str]], list[Notice]]:
-        from tidegate.engine.deliveries import MOST_FILES, file_batches, files_in, find_delivery
+    batch: str
+    """That of a file, or of the run if there are several."""
+    name: str
+    files: NotRequired[str]
+    """The numbers of several."""
+    resumes: NotRequired[list[str]]
+    """The earlier runs in whose batches some of them go on."""
+
+
+class FindFiles(PlanOperator):
+    def plan(self, batch: "Batch", context: Context) -> tuple[list[Share], list[Notice]]:
+        from tidegate.engine.deliveries import MOST_FILES, file_batches, files_in, find_delivery, shares
         from tidegate.stores.manifests import Delivery
 
         if replayed_batch(context):
@@ -71,15 +84,44 @@ class FindFiles(PlanOperator):
             everything = context["params"]["full_refresh"]
             delivery = find_delivery(batch, definition, everything=everything, most=MOST_FILES)
             files, warnings = file_batches(batch.id, delivery), delivery.notices
-        return [{"batch": one, "name": drop.name} for one, drop in files.items()], warnings
+
+        def described(share: dict[int, str]) -> Share:
+            first, *more = share.values()
+            if not more:
+                return Share(batch=first, name=files[first].name)
+            return Share(
+                batch=batch.id,
+                name=f"{files[first].name} and {len(more):,} more",
+                files=as_ranges(share),
+                resumes=sorted({one.rpartition(".")[0] for one in share.values()} - {batch.id}),
+            )
+
+        return list(map(described, shares(files))), warnings
 
 
-def file_batch(context: Context) -> str:
-    """The batch of the file that a task of the group was mapped over."""
-    file = context["ti"].xcom_pull(task_ids=FIND)[context["ti"].map_index]
+def _own_share(context: Context) -> Share:
+    share: Share = context["ti"].xcom_pull(task_ids=FIND)[context["ti"].map_index]
     # Airflow shows it in place of the index, and keeps 250 characters.
-    context["file_name"] = file["name"][-250:]  # type: ignore[typeddict-unknown-key]
-    return str(file["batch"])
+    context["file_name"] = share["name"][-250:]  # type: ignore[typeddict-unknown-key]
+    return share
+
+
+def _batch_of(context: Context) -> str:
+    return _own_share(context)["batch"]
+
+
+def _files_of(context: Context) -> str | None:
+    if not (files := _own_share(context).get("files")):
+        return None
+    ti = context["ti"]
+    # A task that was marked a success may have left no summary.
+    for stage in STAGES[: STAGES.index(ti.task_id.rpartition(".")[2])]:
+        files = _summary_at(context, stage, ti.map_index).get("passed") or files
+    return files
+
+
+def _summary_at(context: Context, stage: str, index: int | None) -> dict[str, Any]:
+    return context["ti"].xcom_pull(task_ids=f"{GROUP}.{stage}", key=SUMMARY_KEY, map_indexes=index) or {}
 
 
 class AnythingNew(BaseBranchOperator):
@@ -91,7 +133,7 @@ class Report(BaseOperator):
     """Runs last whatever happened, and gives the run its state and its one summary."""
 
     def execute(self, context: Context) -> None:
-        from tidegate.engine.deliveries import combine
+        from tidegate.engine.deliveries import combine, notable, with_tally
 
         ti = context["ti"]
         killed = Summary(pipeline=self.dag_id, batch="", stage="extract", status="failed").failed(KILLED)
@@ -100,14 +142,17 @@ class Report(BaseOperator):
         found = msgspec.convert(told or killed, Summary, from_attributes=True)
         if found.status == "failed":
             _fail(context, found)
-        files = [
-            (file["name"], _ending(context, index, msgspec.structs.replace(killed, batch=file["batch"])))
-            for index, file in enumerate(ti.xcom_pull(task_ids=FIND) or [])
-        ]
-        # An alert links to one batch's quality report, and names one batch to replay.
-        notable = [one for _, one in files if one.error] + [one for _, one in files if one.warnings]
-        batch = notable[0].batch if notable and not replayed_batch(context) else found.batch
-        summary = combine(self.dag_id, batch, "extract", files, found.notices)
+        files: list[tuple[str, Summary]] = []
+        total = done = 0
+        for index, share in enumerate(ti.xcom_pull(task_ids=FIND) or []):
+            endings = list(_endings(context, index, share))
+            files += [(share["name"], one) for one in endings]
+            total += len(numbers_in(share["files"])) if "files" in share else 1
+            done += _count_loaded(endings[-1])
+        batch = (not replayed_batch(context) and notable(files)) or found.batch
+        summary = with_tally(
+            combine(self.dag_id, batch, "extract", files, found.notices), total - done, total
+        )
         for warning in summary.warnings:
             self.log.warning("%s", warning)
         if summary.error:
@@ -116,13 +161,24 @@ class Report(BaseOperator):
         leave_summary(context, summary)
 
 
-def _ending(context: Context, index: int, killed: Summary) -> Summary:
-    """The summary of the last stage that a file reached."""
-    for stage in reversed(STAGES):
-        if found := context["ti"].xcom_pull(task_ids=f"{GROUP}.{stage}", key=SUMMARY_KEY, map_indexes=index):
-            has_ended = found["status"] in ("loaded", "empty", "failed")
-            return msgspec.convert(found, Summary) if has_ended else killed
-    return killed
+def _endings(context: Context, index: int, share: Share) -> Iterator[Summary]:
+    """The summary of the last stage that a share reached, after those at which some of its files stopped."""
+    kind = OfFiles if "files" in share else Summary
+    told = {stage: _summary_at(context, stage, index) for stage in STAGES}
+    reached = [msgspec.convert({"stage": stage} | one, kind) for stage, one in told.items() if one]
+    last = reached[-1] if reached else None
+    goes_on = isinstance(last, OfFiles) and last.passed and last.stage != "load"
+    if not last or goes_on or last.status not in ("loaded", "empty", "failed"):
+        killed = kind(pipeline=context["dag"].dag_id, batch=share["batch"], stage="extract", status="failed")
+        reached.append(killed.failed(KILLED))
+    for one in reached[:-1]:
+        if isinstance(one, OfFiles) and one.error:
+            yield msgspec.structs.replace(one, **dict.fromkeys(COUNTS, 0)).with_warnings([])
+    yield reached[-1]
+
+
+def _count_loaded(last: Summary) -> int:
+    return len(numbers_in(last.passed)) if isinstance(last, OfFiles) and last.passed else not last.error
 
 
 def _fail(context: Context, summary: Summary) -> NoReturn:
@@ -275,8 +331,8 @@ def add_file_tasks(dag: DAG, project: Path, pipeline: Pipeline, stages: Callable
     """`stages` makes the four stages in a row, with the options that it is given."""
 
     @task_group(group_id=GROUP)
-    def one_file(file: Any) -> None:
-        stages(batch_of=file_batch, map_index_template="{{ file_name }}")
+    def one_share(share: Any) -> None:
+        stages(batch_of=_batch_of, files_of=_files_of, map_index_template="{{ file_name }}")
 
     dag.params.update(_params())
     dag.max_active_tasks = MOST_TASKS_AT_ONCE
@@ -289,6 +345,6 @@ def add_file_tasks(dag: DAG, project: Path, pipeline: Pipeline, stages: Callable
             first,
             find,
             AnythingNew(task_id="anything_new"),
-            [one_file.expand(file=find.output), EmptyOperator(task_id=NOTHING_NEW)],
+            [one_share.expand(share=find.output), EmptyOperator(task_id=NOTHING_NEW)],
             Report(task_id="report", trigger_rule=TriggerRule.ALL_DONE),
         )

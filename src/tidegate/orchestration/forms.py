@@ -90,7 +90,7 @@ def _check_batch(field: str, batch: str) -> None:
 
 def mistake_behind(summary: Mapping[str, Any], task_id: str, *, is_cleared: bool) -> BadRequest | None:
     """For a command that a person asked for: its failure, if only the stores could tell the mistake."""
-    batch, code = summary.get("batch"), summary.get("error_code")
+    batch, code = summary.get("notable") or summary.get("batch"), summary.get("error_code")
     if code in ("no_such_batch", "no_such_key"):
         return BadRequest(summary["error"])
     if code == "undone":
@@ -100,7 +100,7 @@ def mistake_behind(summary: Mapping[str, Any], task_id: str, *, is_cleared: bool
         )
     if code != "stage_missing":
         return None
-    [stage] = summary["error_details"]["stage"]
+    stage = summary["error_details"]["stage"][0]
     if stage == "extract":
         return BadRequest(
             f"Batch {batch} was never read to its end, so it cannot be loaded. Trigger a new run."

@@ -3,7 +3,7 @@
 It holds names, types, counts and outcomes, and never a value of a row: no erasure reaches a receiver.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,9 +20,11 @@ from openlineage.client.facet_v2 import (
 
 from tidegate.config.mart import Mart
 from tidegate.config.pipeline import Pipeline
+from tidegate.engine.deliveries import files_in
 from tidegate.orchestration.tasks import require_connection
 from tidegate.stores import runs, tables
 from tidegate.stores.batch import Batch, open_batch
+from tidegate.stores.file_numbers import numbers_in
 from tidegate.stores.manifests import Raw, Verdict
 from tidegate.stores.summary import COUNTS
 from tidegate.stores.warehouse import Session
@@ -41,33 +43,44 @@ class BatchFacet(RunFacet):
 
 def lineage_of(subject: Pipeline | Mart, stage: str, summary: Mapping[str, Any]) -> OperatorLineage[Any, Any]:
     """A table is the output of the task that publishes it, and an input of one that only judges it."""
-    is_published = summary.get("status") in _PUBLISHED and not summary.get("dry_run")
+    is_load = summary.get("status") == "loaded" or (stage == "load" and bool(summary.get("passed")))
+    is_published = is_load or (summary.get("status") in _PUBLISHED and not summary.get("dry_run"))
     if stage == "sweep" or not summary.get("batch") or not (is_published or stage in _JUDGING):
         return OperatorLineage()
     batch = open_batch(subject.name, summary["batch"], find=require_connection)
-    is_load = summary["status"] == "loaded"
+    passed = _passed(batch, summary)
+    # Of several files, one stands for all: that which failed, if any did.
+    shown = batch.sibling(summary.get("notable") or passed[0])
     inputs: list[Dataset] = []
     outputs: list[Dataset] = []
     with batch.warehouse.session() as session:
         named = {subject.name: subject.table} if isinstance(subject, Mart) else subject.tables
         for name, table in named.items():
-            facets, own = _schema(session, table), replace(batch, pipeline=name)
+            facets, own = _schema(session, table), replace(shown, pipeline=name)
             checks = _assertions(own) if stage in _JUDGING else {}
             if not is_published:
                 if checks:
                     inputs.append(InputDataset(*_name(session, table), facets=facets, inputFacets=checks))
                 continue
             counted: dict[str, Any] = {}
-            if is_load and (done := runs.recorded(session, name, batch.id)):
+            if is_load and (done := [row for one in passed if (row := runs.recorded(session, name, one))]):
                 statistics = output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet
-                counted["outputStatistics"] = statistics(rowCount=done.written)
+                counted["outputStatistics"] = statistics(rowCount=sum(one.written for one in done))
             outputs.append(
                 OutputDataset(*_name(session, table), facets=facets | checks, outputFacets=counted)
             )
         if is_load:
-            inputs += _inputs(session, subject, batch, summary)
+            inputs += _inputs(session, subject, batch.sibling(passed[0]), summary)
     facet = BatchFacet(batch=batch.id, counts={name: summary[name] for name in COUNTS if name in summary})
     return OperatorLineage(inputs=inputs, outputs=outputs, run_facets={"tidegate_batch": facet})
+
+
+def _passed(batch: Batch, summary: Mapping[str, Any]) -> Sequence[str]:
+    """The batch itself, or those of its files that the task took through."""
+    if not summary.get("passed"):
+        return [batch.id]
+    files = list(files_in(batch))
+    return [files[number - 1] for number in sorted(numbers_in(summary["passed"]))]
 
 
 def _inputs(

@@ -27,8 +27,9 @@ def folders_in_use(project: Path, context: Context) -> InUse:
         if dag_id in ON_DEMAND:
             whole.add(text_of(conf or {}, "pipeline"))
         # A replay, and a file that was refused before, go on in the batch of an earlier run.
-        files = dag_id in of_files and context["ti"].xcom_pull(FIND, dag_id=dag_id, run_id=run_id)
-        earlier = [text_of(conf or {}, "replay_batch"), *(file["batch"] for file in files or ())]
+        shares = (dag_id in of_files and context["ti"].xcom_pull(FIND, dag_id=dag_id, run_id=run_id)) or ()
+        earlier = [text_of(conf or {}, "replay_batch")]
+        earlier += [batch for share in shares for batch in (share["batch"], *share.get("resumes", ()))]
         batches |= {(dag_id, _run_of(batch)) for batch in earlier if batch}
 
     def is_in_use(folder: str, inner: str) -> bool:

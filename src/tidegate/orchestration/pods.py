@@ -50,7 +50,7 @@ class StagePodOperator(StageOperator, PodRunner, KubernetesPodOperator):
         own_template = self._template.with_suffix(f".{pipeline.name}.yaml")
         self.pod_template_file = str(own_template if own_template.exists() else self._template)
         self.name = f"{pipeline.name}-{self.stage}"
-        self.active_deadline_seconds = deadline_seconds(pipeline.timeout)
+        self.active_deadline_seconds = deadline_seconds(self.time_limit)
         if refused := NOT_FOR_TASKS.intersection(self.connection_ids) - set(
             ERASING_STAGES.get(self.stage, ())
         ):

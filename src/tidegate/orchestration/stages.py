@@ -10,12 +10,12 @@ from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from subprocess import PIPE, STDOUT, Popen, TimeoutExpired
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 from airflow.sdk import Asset, AssetAlias, BaseOperator, Connection, Context, SkipMixin
 from airflow.sdk.exceptions import (
@@ -34,7 +34,9 @@ from tidegate.errors import BadConfig, BadData, Code, Notice, Parked
 from tidegate.orchestration.forms import mistake_behind
 from tidegate.orchestration.params import check_request, first_tasks_batch, replay_options, replayed_batch
 from tidegate.orchestration.tasks import failure, leave_summary
+from tidegate.stores.file_numbers import numbers_in
 
+LONGEST_TASK = timedelta(days=365)
 COUNTS = ("extracted", "loaded", "rejected", "duplicates")
 TYPING_STAGES = ("transform", "rebuild", "undo", "erase")
 """Those that make rows of raw pages, or must find a value by its hash."""
@@ -63,17 +65,20 @@ class StageOperator(BaseOperator, SkipMixin):
         pipeline: Pipeline | Callable[[Context], Pipeline],
         batch_of: Callable[[Context], str | None] = first_tasks_batch,
         arguments_of: Callable[[Context], list[str]] = lambda _: [],
+        files_of: Callable[[Context], str | None] = lambda _: None,
         when_empty: Callable[[BaseOperator], None] | None = None,
         types_anew: bool = False,
         **kwargs: Any,
     ) -> None:
         """A function for `pipeline` finds the one that a run names. `when_empty` may defer the task.
 
-        `types_anew` is for a load that may set rows aside.
+        `files_of` gives the numbers of the batch's files to work on, if it has several. `types_anew` is for a
+        load that may set rows aside.
         """
         super().__init__(**kwargs)
         self._when_empty, self._types_anew = when_empty, types_anew
         self.batch_of, self.arguments_of, self._is_replay = batch_of, arguments_of, False
+        self._files_of, self._files = files_of, cast("str | None", None)
         self._pipeline_of = pipeline if callable(pipeline) else lambda _: pipeline
         self._pipeline_name: str | None = None
         self._summary: dict[str, Any] = {}
@@ -103,6 +108,19 @@ class StageOperator(BaseOperator, SkipMixin):
             {"lake", "warehouse", *filter(None, [source, key]), *ERASING_STAGES.get(self.stage, ())}
         )
 
+    @property
+    def time_limit(self) -> timedelta:
+        """The command itself holds each file to the pipeline's `timeout`."""
+        if not self._files:
+            return self.pipeline.timeout
+        return min(self.pipeline.timeout * len(numbers_in(self._files)), LONGEST_TASK)
+
+    def pre_execute(self, context: Context) -> None:
+        super().pre_execute(context)
+        self._files = self._files_of(context)
+        if self._files:
+            self.execution_timeout = self.time_limit
+
     def execute(self, context: Context) -> None:
         batch = self.batch_of(context)
         try:
@@ -130,14 +148,20 @@ class StageOperator(BaseOperator, SkipMixin):
             raise AirflowRescheduleException(datetime.fromisoformat(until[0]))  # type: ignore[no-untyped-call]
         self._summary = summary
         leave_summary(context, summary)
-        if exit_code in {BadData.exit_code, BadConfig.exit_code}:
-            raise AirflowFailException(summary["error"])
         if summary["status"] == "failed":
-            raise AirflowException(summary["error"])
+            self._fail(summary, exit_code, context)
         if summary["status"] == "empty":
             self._end_empty(context)
         if not summary.get("dry_run"):
             self._update_assets(context, {key: summary.get(key) for key in ("batch", *COUNTS)})
+
+    def _fail(self, summary: dict[str, Any], exit_code: int | None, context: Context) -> None:
+        """Files that passed go on once no retry can help the others, for which the run's last task fails."""
+        is_hopeless = exit_code in {BadData.exit_code, BadConfig.exit_code}
+        is_last_try = is_hopeless or context["ti"].try_number > context["ti"].max_tries
+        if not (is_last_try and summary.get("passed")):
+            raise (AirflowFailException if is_hopeless else AirflowException)(summary["error"])
+        self.log.error("%s", summary["error"])
 
     def execute_again(self, context: Context, event: object) -> None:
         """For a task that was deferred."""
@@ -165,6 +189,7 @@ class StageOperator(BaseOperator, SkipMixin):
                 summary = {"pipeline": self.pipeline.name, "batch": batch, "status": "extracted"}
                 return Ending(0, json.dumps(summary), "")
         options = [*self.arguments_of(context), *replay_options(self.stage, context)]
+        options += [f"--files={self._files}"] if self._files else []
         named = ["--batch", batch] if batch else []
         return self.launch([self.stage, self.pipeline.name, *named, *options], context)
 
@@ -181,7 +206,10 @@ class StageOperator(BaseOperator, SkipMixin):
                 "The next try starts a new one.",
             )
             return None, self._failure(batch, cause)
-        if ending.exit_code != 0 and not summary["error"]:
+        if name := summary.get("at_work"):
+            message = " ".join([f"{cause} It was at the file {name!r}.", summary["error"] or ""]).rstrip()
+            summary |= failure(Notice(cause.code, message, summary["error_details"]))
+        elif ending.exit_code != 0 and not summary["error"]:
             summary |= failure(cause)
         return ending.exit_code, summary
 

@@ -38,6 +38,8 @@ class Drop(Struct, frozen=True, kw_only=True):
     dropped_at: datetime
     seen_at: datetime
     """When a run first found it. This is its rows' `_read_at`, however often or late it is loaded."""
+    size: int | None = None
+    """In bytes, as it lay there."""
 
 
 class Delivery(Manifest, Warned, frozen=True, kw_only=True):

@@ -111,6 +111,17 @@ class AlreadyDone(Summary, frozen=True, kw_only=True):
     already_done: bool = True
 
 
+class OfFiles(Summary, frozen=True, kw_only=True):
+    """Of a stage that was given some of a run's files by their numbers."""
+
+    passed: str = ""
+    """The numbers of those that the next stage is to take."""
+    notable: str | None = None
+    """The batch of the first that failed, or else of the first with a warning."""
+    at_work: str | None = None
+    """The file at which the command is. Only one that was killed leaves this as its last word."""
+
+
 class Rebuilt(Summary, frozen=True, kw_only=True):
     """Of a rebuild or an undo. `written` and `missing` are of the table, and the rest sums of batches."""
 

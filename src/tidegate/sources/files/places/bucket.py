@@ -28,7 +28,7 @@ class Bucket:
                 one for page in pages for one in page.get("Contents", []) if self.source.matches(one["Key"])
             ]
         return [
-            as_drop(one["Key"], one["ETag"], one["LastModified"])
+            as_drop(one["Key"], one["ETag"], one["LastModified"], one["Size"])
             for one in found
             if not is_signal(one["Key"], one["Size"])
         ]
@@ -44,7 +44,7 @@ class Bucket:
                 raise BadData("It left the bucket before it was read.") from None
             for piece in answer["Body"].iter_chunks(BLOCK):
                 write(piece)
-        return as_drop(drop.name, answer["ETag"], answer["LastModified"])
+        return as_drop(drop.name, answer["ETag"], answer["LastModified"], answer["ContentLength"])
 
 
 class _Elsewhere(Lake):
@@ -69,5 +69,5 @@ def other_bucket(source: FilesSource, connection: Connection) -> AbstractContext
     return nullcontext(Bucket(source, _Elsewhere(connection, str(source.connection))))
 
 
-def as_drop(name: str, tag: str, modified: datetime) -> Drop:
-    return Drop(name=name, version=tag.strip('"'), dropped_at=modified, seen_at=modified)
+def as_drop(name: str, tag: str, modified: datetime, size: int | None = None) -> Drop:
+    return Drop(name=name, version=tag.strip('"'), dropped_at=modified, seen_at=modified, size=size)

@@ -171,7 +171,9 @@ class Server(ABC):
 
 def _as_drop(path: str, entry: dict[str, Any]) -> Drop:
     version = f"{entry['size']}-{entry['mtime']:%Y%m%dT%H%M%S}"
-    return Drop(name=path, version=version, dropped_at=entry["mtime"], seen_at=entry["mtime"])
+    return Drop(
+        name=path, version=version, dropped_at=entry["mtime"], seen_at=entry["mtime"], size=entry["size"]
+    )
 
 
 def _size(drop: Drop) -> int:
