@@ -3,6 +3,8 @@
 Every Airflow process loads plugins, each task's too, so each part imports its work when it is called.
 """
 
+import sys
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from airflow.listeners import hookimpl
@@ -29,6 +31,20 @@ class _PoolsOnDemand:
         provide_pools(project_folder(), dag_run)
 
 
+class _ImportsForTasks:
+    """The scheduler forks its workers, and they each task, which then finds its slowest imports done."""
+
+    @hookimpl
+    def on_starting(self, component: object) -> None:
+        # Airflow calls this before a job knows its type.
+        if sys.argv[1:2] != ["scheduler"]:
+            return
+        from tidegate.orchestration.stages import pod_template
+
+        for name in ("dags", "deliveries", *(["pods"] if pod_template() else [])):
+            import_module(f"tidegate.orchestration.{name}")
+
+
 if is_lineage_on():
     withhold_values_from_lineage()
 
@@ -38,4 +54,4 @@ class RunsPlugin(AirflowPlugin):
     fastapi_root_middlewares = [  # noqa: RUF012 - Airflow declares these
         {"name": "Mistaken triggers", "middleware": _checking_triggers}
     ]
-    listeners = [_PoolsOnDemand()]  # noqa: RUF012
+    listeners = [_PoolsOnDemand(), _ImportsForTasks()]  # noqa: RUF012
