@@ -4,7 +4,7 @@ Every Airflow process loads plugins, each task's too, so each part imports its w
 """
 
 import sys
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from airflow.listeners import hookimpl
@@ -39,10 +39,12 @@ class _ImportsForTasks:
         # Airflow calls this before a job knows its type.
         if sys.argv[1:2] != ["scheduler"]:
             return
+        from tidegate.config.source import KINDS
         from tidegate.orchestration.stages import pod_template
 
-        for name in ("dags", "deliveries", *(["pods"] if pod_template() else [])):
-            import_module(f"tidegate.orchestration.{name}")
+        modules = ("dags", "deliveries", *(["pods"] if pod_template() else []))
+        for name in (*(f"tidegate.orchestration.{one}" for one in modules), *KINDS.values()):
+            resolve_name(name)
 
 
 if is_lineage_on():
