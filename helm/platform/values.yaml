@@ -105,6 +105,9 @@ config:
     # With a process to spare, Airflow drops a file from its queue while another process has it. The alert of a run
     # that ended just then would wait for the file's next parse.
     parsing_processes: 1
+  scheduler:
+    # Each task waits for the scheduler's next loop. Airflow's own is 1 second, which costs less CPU while idle.
+    scheduler_idle_sleep_time: 0.3
 
 service:
   # Also publish the UI on this port of each node.
