@@ -11,7 +11,6 @@ from types import NoneType
 from typing import Any
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Raw
@@ -30,11 +29,20 @@ _TIME = rf"{_DATE}[T ]\d\d:\d\d:\d\d(\.\d+)?"
 _PLAIN_TIMES = {"date": _DATE, "timestamp": _TIME, "timestamptz": rf"{_TIME}(Z|[-+][01]\d:?[0-5]\d)"}
 _A_THOUSAND_YEARS = 1000 * 365 * 86_400 * 10**6
 _PLAIN_TEXTS = {
+    "boolean": "[01]|true|false|True|False|TRUE|FALSE",
     "uuid": "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
     "bytea": r"\\x([0-9a-f]{2})*",
     "time": r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{0,5}[1-9])?",
 }
+_DAYS = range(-719_162, 2_932_897)
+"""Of the years 1 to 9999, counted from 1970."""
 _HAVE_AN_EMPTY_VALUE = ("text", "bytea", "jsonb")
+_ALIKE = (
+    *(pa.types.is_integer, pa.types.is_decimal128, pa.types.is_float64),
+    *(pa.types.is_boolean, pa.types.is_date32),
+    lambda kind: pa.types.is_timestamp(kind) and kind.tz,
+    lambda kind: pa.types.is_timestamp(kind) and not kind.tz,
+)
 
 _encode_lines = msgspec.json.Encoder().encode_lines
 
@@ -82,14 +90,66 @@ def from_texts(column: Column, texts: pa.Array) -> tuple[pa.Array, dict[int, str
     texts = texts_with_nulls(column, texts)
     if column.type.base == "text":
         return texts, {}
-    with suppress(pa.ArrowInvalid):
-        if (array := _cast_if_plain(column, texts)) is not None:
-            return array, {}
-    coded = texts.dictionary_encode()
+    if (array := cast_if_plain(column, texts)) is not None:
+        return array, {}
+    plain = _cast_where_plain(column, texts)
+    if column.type.base == "timestamptz" and column.timezone:
+        plain = pc.coalesce(plain, _in_zone(column.timezone, _cast_where_plain(as_local(column), texts)))
+    coded = pc.if_else(plain.is_null(), texts, None).dictionary_encode()
     distinct, refused = one_by_one(column, coded.dictionary.to_pylist())
-    codes = coded.indices.to_pylist() if refused else []
-    reasons = {at: refused[code] for at, code in enumerate(codes) if code in refused}
-    return distinct.take(coded.indices), reasons
+    return pc.coalesce(plain, distinct.take(coded.indices)), by_index(coded, refused)
+
+
+def as_local(column: Column) -> Column:
+    return column.model_copy(update={"type": ColumnType("timestamp")})
+
+
+def _in_zone(zone: str, local: pa.Array) -> pa.Array:
+    """With null on the days when the clocks change. Arrow's own zones know no summer time after 2037."""
+    days = local.cast(pa.date32()).dictionary_encode()
+    offsets = [times.offset_all_day(zone, day) for day in days.dictionary.to_pylist()]
+    in_utc = pc.subtract(local, pa.array(offsets, pa.duration("us")).take(days.indices))
+    return in_utc.cast(pa.timestamp("us", "UTC"))
+
+
+def by_index(coded: pa.DictionaryArray, reasons: dict[int, str]) -> dict[int, str]:
+    """From a reason for each of some distinct values, to one for each place that has such a value."""
+    if not reasons:
+        return {}
+    places = pc.indices_nonzero(pc.is_in(coded.indices, pa.array(reasons.keys(), coded.indices.type)))
+    codes = coded.indices.take(places).to_pylist()
+    return {at: reasons[code] for at, code in zip(places.to_pylist(), codes, strict=True)}
+
+
+def cast_if_plain(column: Column, texts: pa.Array) -> pa.Array | None:
+    """In the column's type, if Arrow reads each of them as the column's converter does."""
+    if (pattern := _plain_spelling(column)) and all_match(texts, pattern):
+        with suppress(pa.ArrowInvalid):
+            return _cast(column, texts)
+    return None
+
+
+def cast_if_exact(column: Column, array: pa.Array) -> pa.Array | None:
+    """Values that come with a type, in that of the column, if their text would give the same."""
+    kind, target = array.type, arrow_type(column.type)
+    is_alike = any(holds(kind) and holds(target) for holds in _ALIKE)
+    if not is_alike or column.null_if or (column.type.base in TIMES and column.format != "iso"):
+        return None
+    with suppress(pa.ArrowInvalid):
+        if pa.types.is_decimal(kind):
+            array.validate(full=True)  # a writer may store more digits than it declares
+        return cast if _has_a_spelling(cast := array.cast(target)) else None
+    return None
+
+
+def _has_a_spelling(array: pa.Array) -> bool:
+    if pa.types.is_floating(array.type):
+        return not pc.is_finite(array).false_count
+    if not pa.types.is_temporal(array.type):
+        return True
+    counts, in_a_day = (pa.int32(), 1) if array.type == pa.date32() else (pa.int64(), 86_400 * 10**6)
+    ends = pc.min_max(array.view(counts)).as_py().values()
+    return all((count or 0) // in_a_day in _DAYS for count in ends)
 
 
 def from_json_texts(
@@ -110,9 +170,22 @@ def from_json_texts(
     return array, refused | unreadable
 
 
+def content(texts: pa.Array) -> bytes:
+    """The bytes of them all, and perhaps more, which are searched much faster than each text is."""
+    return bytes(texts.buffers()[2] or b"")
+
+
+def all_match(texts: pa.Array, pattern: str) -> bool:
+    """For a pattern with no line feed. One search of all of them takes a third of the time of one in each."""
+    filled = texts.drop_null()
+    if not len(filled) or (b"\n" in content(filled) and pc.match_substring(filled, "\n").true_count):
+        return not len(filled)
+    lines = pc.binary_join(pa.ListArray.from_arrays([0, len(filled)], filled), "\n")
+    return bool(pc.match_substring_regex(lines, rf"^(?:{pattern})(?:\n(?:{pattern}))*$")[0].as_py())
+
+
 def with_nul(texts: pa.Array) -> list[int]:
-    content = texts.buffers()[2]
-    if content is None or np.frombuffer(content, np.uint8).all():
+    if b"\0" not in content(texts):
         return []
     return list(pc.indices_nonzero(pc.match_substring(texts, "\0")).to_pylist())
 
@@ -150,18 +223,22 @@ def _taken_whole(column: Column, values: list[Any]) -> pa.Array | None:
     is_number = first in (int, Raw) and kind.base in ("numeric", "double precision")
     if not is_number and first is not str:
         return None
-    return _cast_if_plain(column, _json_texts(values) if is_number else pa.array(values, pa.string()))
+    return cast_if_plain(column, _json_texts(values) if is_number else pa.array(values, pa.string()))
 
 
-def _cast_if_plain(column: Column, texts: pa.Array) -> pa.Array | None:
-    pattern = _plain_spelling(column)
-    if not pattern or not pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py():
-        return None
+def _cast_where_plain(column: Column, texts: pa.Array) -> pa.Array:
+    if pattern := _plain_spelling(column):
+        with suppress(pa.ArrowInvalid):
+            return _cast(column, pc.if_else(pc.match_substring_regex(texts, f"^(?:{pattern})$"), texts, None))
+    return pa.nulls(len(texts), arrow_type(column.type))
+
+
+def _cast(column: Column, texts: pa.Array) -> pa.Array:
     return (_to_microseconds(texts) if column.type.base in TIMES else texts).cast(arrow_type(column.type))
 
 
 def _to_microseconds(texts: pa.Array) -> pa.Array:
-    if (pc.max(pc.binary_length(texts)).as_py() or 0) <= len("2026-01-31T10:00:00.123456"):
+    if not pc.match_substring_regex(pa.scalar(content(texts)), r"\.\d{7}").as_py():
         return texts
     return pc.replace_substring_regex(texts, r"(\.\d{6})\d+", r"\1")
 

@@ -59,6 +59,13 @@ def time_of_day(column: Column, value: Any) -> str:
     return f"{hour:0>2}:{minute}:{second}" + f".{fraction[:6]}".rstrip("0").rstrip(".")
 
 
+def offset_all_day(zone: str, day: date) -> timedelta | None:
+    """None if the clocks change on that day."""
+    ends = [datetime.combine(day, clock, ZoneInfo(zone)) for clock in (time.min, time.max)]
+    offsets = {end.replace(fold=fold).utcoffset() for end in ends for fold in (0, 1)}
+    return offsets.pop() if len(offsets) == 1 else None
+
+
 def _read(spelling: str, value: Any) -> datetime:
     if spelling in EPOCHS:
         if (count := number(value)).adjusted() > _MAX_EPOCH_DIGITS:

@@ -25,6 +25,7 @@ from tidegate.sources.files.escapes import Escaped, shown, shown_column
 from tidegate.sources.files.header import SAMPLED_LINES, Header, dialect, is_value
 from tidegate.sources.files.settings import FileFormat
 from tidegate.sources.files.text import MAX_LINE, Text, decoded, read_block, read_line
+from tidegate.transform.arrays import content
 
 _MAX_LINES_IN_A_CELL = 1_000
 _MARK_OF_A_JOINED_FILE = re.compile('^\ufeff(?=")', re.MULTILINE)
@@ -175,11 +176,6 @@ def _is_many_rows(row: list[str], header: Header) -> bool:
         return False
     values = [sum(map(is_value, column)) for column in zip(*fitting, strict=True)]
     return mark == "\t" or not any(values) or 2 * max(values) > len(fitting)
-
-
-def content(column: pa.Array) -> bytes:
-    """The bytes of all its cells, which are searched much faster than each cell is."""
-    return bytes(column.buffers()[2] or b"")
 
 
 def by_arrow(block: str, header: Header) -> Cells | None:

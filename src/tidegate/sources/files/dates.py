@@ -7,6 +7,8 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tidegate.transform.arrays import by_index
+
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {"sept": 9} | {
     word: number for number, name in enumerate(_MONTHS.split(), 1) for word in (name, name[:3])
@@ -52,7 +54,7 @@ def plain_dates(texts: pa.Array, given: str | None, shown: Shown) -> tuple[pa.Ar
     is_iso = pc.match_substring_regex(texts, r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:[-+:.\dZ]*)?$")
     if pc.all(is_iso, min_count=0).as_py():
         return texts, {}
-    coded, reasons = texts.dictionary_encode(), {}
+    coded, reasons = pc.if_else(is_iso, None, texts).dictionary_encode(), {}
     plain: list[str | None] = []
     for code, text in enumerate(coded.dictionary.to_pylist()):
         try:
@@ -60,9 +62,9 @@ def plain_dates(texts: pa.Array, given: str | None, shown: Shown) -> tuple[pa.Ar
         except _Open as error:
             plain.append(None)
             reasons[code] = str(error)
-    codes = coded.indices.to_pylist() if reasons else []
-    refused = {index: reasons[code] for index, code in enumerate(codes) if code in reasons}
-    return pa.array(plain, pa.string()).take(coded.indices), refused
+    return pc.if_else(is_iso, texts, pa.array(plain, pa.string()).take(coded.indices)), by_index(
+        coded, reasons
+    )
 
 
 @lru_cache(4096)

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tidegate.sources.files.cells import content
 from tidegate.sources.files.money import bare_amounts
+from tidegate.transform.arrays import all_match, content
 
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 _SPACES = " '"
@@ -22,6 +22,7 @@ _LOOKALIKES = str.maketrans("\u2212\u2019\u00a0\u202f\u2009", "-'   ") | {
 """Typographers' signs and spaces, and the full-width digits of East Asian keyboards."""
 _OPEN = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 """A number that has a value with either mark."""
+_SETTLED = r"-?\d+(?:\.(?:\d\d?|\d{4,}))?"
 _KEPT = 15
 _USES_ALL_KEPT = rf"^\d{{{_KEPT - 2}}}0?[1-9]"
 _SHORTENED = range(12, 23)
@@ -83,6 +84,24 @@ def marks_shown(texts: pa.Array) -> set[str]:
     return {mark for mark, needs in only.items() if pc.any(needs).as_py()}
 
 
+def bare_marks(texts: pa.Array) -> set[str] | None:
+    """`marks_shown` for numbers that are only digits, a minus and a point. None if any is more."""
+    if not all_match(texts, r"-?\d+(?:\.\d+)?"):
+        return None
+    return set() if all_match(texts, r"-?(?:\d+|[1-9]\d{0,2}\.\d{3})") else {"point"}
+
+
+def have_a_decimal_point(texts: pa.Array, given: str | None, shown: Callable[[], str | None]) -> bool:
+    """For such bare numbers: whether `plain_numbers` would leave them as they are."""
+    if given:
+        return given == "point" or b"." not in content(texts)
+    return (
+        all_match(texts, _SETTLED)
+        or not pc.match_substring_regex(texts, _OPEN).true_count
+        or shown() == "point"
+    )
+
+
 def plain_numbers(
     texts: pa.Array,
     given: str | None,
@@ -94,8 +113,7 @@ def plain_numbers(
     `shown` gives the mark that the column uses, and is called only where a value depends on it. Likewise,
     `currencies` gives those of the whole column.
     """
-    is_plain = pc.match_substring_regex(texts, r"^-?\d+(?:\.(?:\d\d?|\d{4,}))?$")
-    if given != "comma" and pc.all(is_plain, min_count=0).as_py():
+    if given != "comma" and all_match(texts, _SETTLED):
         return texts, {}
     texts, money = less_money(texts)
     valid = {mark: _valid(texts, mark) for mark in _MARKS}

@@ -1,13 +1,13 @@
-"""A Parquet file, as pages of JSON Lines, so that its values meet the same rules as an API's."""
+"""A Parquet file, as runs of rows. They are spelled in JSON to meet the same rules as an API's values."""
 
 import math
 import re
 import uuid
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from typing import IO, Any
 
@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tidegate.config.columns import Unread
+from tidegate.config.columns import Column, Unread
 from tidegate.config.paths import JsonPath
 from tidegate.config.table import Table
 from tidegate.errors import BadData
@@ -36,12 +36,60 @@ _EPOCH = datetime.fromisoformat("1970-01-01")
 _PYTHONS_DAYS = range((datetime.min - _EPOCH).days, (datetime.max - _EPOCH).days + 1)  # noqa: DTZ901
 
 
-def parquet_bodies(stream: IO[bytes], table: Table | None, optional: Collection[str]) -> Iterator[Body]:
-    with seekable(stream) as content:
-        try:
-            yield from _bodies(content, table, optional)
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            raise BadData(f"It cannot be read as Parquet: {str(error).partition(chr(10))[0]}") from None
+@dataclass(frozen=True)
+class Run:
+    """Some thousands of a file's rows."""
+
+    rows: pa.RecordBatch
+    twins: pa.RecordBatch
+    """The same, with Spark's times in nanoseconds."""
+    taken: dict[str, int]
+    """The place of each field that the table reads, by the name that the table has for it."""
+    readers: list[Column]
+
+    @cached_property
+    def unread(self) -> dict[str, None]:
+        names = self.rows.schema.names
+        return dict.fromkeys(set(names) - {names[at] for at in self.taken.values()})
+
+    def part(self, start: int, length: int) -> "Run":
+        return replace(self, rows=self.rows.slice(start, length), twins=self.twins.slice(start, length))
+
+    def values(self, name: str) -> list[Any]:
+        at, own = self.taken[name], [one for one in self.readers if one.path[:1] == (name,)]
+        is_text = any(one.type.base == "text" and len(one.path) == 1 for one in own)
+        with _told_if_unreadable():
+            return _values(
+                name, self.rows[at], self.twins[at], {one.type.base for one in own}, is_text=is_text
+            )
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        rows = zip(*map(self.values, self.taken), strict=True)
+        return (self.unread | dict(zip(self.taken, row, strict=True)) for row in rows)
+
+    def body(self) -> Body:
+        return Body(b"\n".join(map(encode, self.records())), lines=True)
+
+
+def parquet_runs(stream: IO[bytes], table: Table | None, optional: Collection[str]) -> Iterator[Run]:
+    with seekable(stream) as content, _told_if_unreadable():
+        opened = partial(pq.ParquetFile, pa.PythonFile(content, "r"), buffer_size=2**20, pre_buffer=False)
+        # Spark's INT96 times wrap around outside 1677 to 2262 if read as nanoseconds, and else lose those.
+        file = opened(coerce_int96_timestamp_unit="us")
+        has_int96 = any(file.schema.column(at).physical_type == "INT96" for at in range(len(file.schema)))
+        in_nanoseconds = opened().iter_batches(_ROWS, use_threads=False) if has_int96 else iter(())
+        taken = _taken(file.schema_arrow.names, table, optional)
+        readers = [one for one in table.columns.values() if one.in_record] if table else []
+        for rows in file.iter_batches(_ROWS, use_threads=False):
+            yield Run(rows, next(in_nanoseconds, rows), taken, readers)
+
+
+@contextmanager
+def _told_if_unreadable() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise BadData(f"It cannot be read as Parquet: {str(error).partition(chr(10))[0]}") from None
 
 
 def stored_types(stream: IO[bytes]) -> dict[JsonPath, pa.DataType]:
@@ -73,30 +121,7 @@ def with_floats(chunk: Chunk, table: Table) -> Chunk:
     return replace(chunk, given=chunk.given | given)
 
 
-def _bodies(content: IO[bytes], table: Table | None, optional: Collection[str]) -> Iterator[Body]:
-    opened = partial(pq.ParquetFile, pa.PythonFile(content, "r"), buffer_size=2**20, pre_buffer=False)
-    # Spark's INT96 times wrap around outside 1677 to 2262 if read as nanoseconds, and else lose those.
-    file = opened(coerce_int96_timestamp_unit="us")
-    has_int96 = any(file.schema.column(at).physical_type == "INT96" for at in range(len(file.schema)))
-    in_nanoseconds = opened().iter_batches(_ROWS, use_threads=False) if has_int96 else iter(())
-    names = file.schema_arrow.names
-    taken = _taken(names, table, optional)
-    unread = dict.fromkeys(set(names) - {names[at] for at in taken.values()})
-    readers = [one for one in table.columns.values() if one.in_record] if table else []
-    kinds = {name: {one.type.base for one in readers if one.path[:1] == (name,)} for name in taken}
-    texts = {one.path for one in readers if one.type.base == "text"}
-    for rows in file.iter_batches(_ROWS, use_threads=False):
-        twins = next(in_nanoseconds, rows)
-        columns = [
-            _values(name, rows.column(at), twins.column(at), kinds[name], is_text=(name,) in texts)
-            for name, at in taken.items()
-        ]
-        records = (unread | dict(zip(taken, row, strict=True)) for row in zip(*columns, strict=True))
-        yield Body(b"\n".join(map(encode, records)), lines=True)
-
-
 def _taken(names: list[str], table: Table | None, optional: Collection[str]) -> dict[str, int]:
-    """The place of each field that the table reads, by the name that the table has for it."""
     if table is None or not all(column.path for column in table.columns.values()):
         return place_columns(names, {name: name for name in names}, ())
     columns = by_header(table, names).columns

@@ -1,7 +1,7 @@
-"""Reads one dropped file, with no store. A CSV's cells stay in Arrow, and others give JSON as an API does."""
+"""Reads one dropped file, with no store. Flat columns stay in Arrow, and others give JSON as an API does."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from pathlib import PurePosixPath
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Raw
@@ -21,14 +20,15 @@ from tidegate.errors import BadData, Notice
 from tidegate.sources.files.cells import Kind, Rows, TextRows
 from tidegate.sources.files.json_file import MAX_JSON, Shape, find_shape, json_bodies
 from tidegate.sources.files.names import path_fields
-from tidegate.sources.files.parquet import parquet_bodies, stored_types, with_floats
+from tidegate.sources.files.parquet import Run, parquet_runs, stored_types, with_floats
+from tidegate.sources.files.parquet_columns import typed_columns
 from tidegate.sources.files.settings import FileFormat, Format
 from tidegate.sources.files.sheet import Block, Sheet
 from tidegate.sources.files.text import PARQUET, decoded, detect_encoding, first_bytes
 from tidegate.stores.batch import encode
 from tidegate.stores.pages import Label
 from tidegate.stores.staged_rows import READ_AT
-from tidegate.transform.arrays import from_texts, to_array
+from tidegate.transform.arrays import from_json_texts, from_texts, with_nul
 from tidegate.transform.chunks import Chunk, chunks
 from tidegate.transform.json_body import Body, decode
 from tidegate.transform.rows import Columns, Piece
@@ -85,13 +85,17 @@ class DroppedFile:
     def bodies(self) -> Iterator[Body]:
         """The content of any file but a CSV."""
         if self.format == "parquet":
-            columns = self._table.columns if self._table else {}
-            in_path = [name for name, one in columns.items() if one.path and one.path[0] in self.from_path]
-            yield from parquet_bodies(self._stream, self._table, [*self.source.optional, *in_path])
+            yield from map(Run.body, self.runs())
             return
         records, shape = self.layout.records, self._shape
         with decoded(self._stream, self.encoding) as text:
             yield from json_bodies(text, records, shape)
+
+    def runs(self) -> Iterator[Run]:
+        """The content of a Parquet file."""
+        columns = self._table.columns if self._table else {}
+        in_path = [name for name, one in columns.items() if one.path and one.path[0] in self.from_path]
+        return parquet_runs(self._stream, self._table, [*self.source.optional, *in_path])
 
     def stored_types(self) -> dict[JsonPath, pa.DataType]:
         return stored_types(self._stream) if self.format == "parquet" else {}
@@ -134,24 +138,32 @@ def format_of(name: str, start: bytes, source: FileFormat) -> Format:
 
 
 def decode_file(table: Table, file: DroppedFile, read_at: datetime) -> Iterator[Piece]:
-    """Some thousands at a time. The file was opened with this table."""
-    if file.format != "csv":
-        pages = ((Label(read_at, len(body.content), body.lines), body.content) for body in file.bodies())
-        # However many pieces it is read in, a file is one page.
-        for chunk in chunks(pages, file.layout):
-            whole = replace(_with_fields(chunk, file.from_path), page_starts=[])
-            yield with_floats(whole, table) if file.format == "parquet" else whole
+    """Some thousands at a time, for `in_sequence` to number. The file was opened with this table."""
+    if file.format == "parquet":
+        for run in file.runs():
+            if columns := typed_columns(run, table, file.from_path, read_at):
+                yield columns
+            else:
+                yield from (with_floats(one, table) for one in _chunks([run.body()], file, read_at))
         return
-    sheet, position = file.sheet, 1
+    if file.format != "csv":
+        yield from _chunks(file.bodies(), file, read_at)
+        return
+    sheet = file.sheet
     if sheet.header.start:
         log.info("The header is on line %s. The lines above it are passed over.", sheet.header.start + 1)
     for block in sheet.blocks():
-        yield _columns(table, sheet, block, position, read_at)
-        position += len(block.cells)
+        yield _columns(table, sheet, block, read_at)
     if sheet.totals and file.source.totals == "skip":
         log.info("Rows of totals passed over: %s.", sum(one.is_sure for one in sheet.totals.values()))
     if sheet.has_small_print and file.source.totals == "skip":
         log.info("The small print below the records is passed over.")
+
+
+def _chunks(bodies: Iterable[Body], file: DroppedFile, read_at: datetime) -> Iterator[Chunk]:
+    pages = ((Label(read_at, len(body.content), body.lines), body.content) for body in bodies)
+    # However many pieces it is read in, a file is one page.
+    return (replace(_with_fields(one, file.from_path), page_starts=[]) for one in chunks(pages, file.layout))
 
 
 def _with_fields(chunk: Chunk, fields: dict[str, str | None]) -> Chunk:
@@ -180,11 +192,14 @@ def _fields(table: Table, sheet: Sheet) -> object:
     return record
 
 
-def _columns(table: Table, sheet: Sheet, block: Block, position: int, read_at: datetime) -> Columns:
+def _columns(table: Table, sheet: Sheet, block: Block, read_at: datetime) -> Columns:
     arrays, refused, mended = {}, {}, {}
     for name, column in table.columns.items():
+        if (array := sheet.typed(block.cells, name)) is not None:
+            arrays[name] = array
+            continue
         texts, unspelled = sheet.texts(block.cells, name)
-        mended[name] = _with_nul(texts) if column.type.base == "text" else []
+        mended[name] = with_nul(texts) if column.type.base == "text" else []
         texts = pc.replace_substring(texts, "\0", "\ufffd") if mended[name] else texts
         arrays[name], refused[name] = _convert(column, texts)
         if column.format != "iso" and (kinds := block.cells.kinds) is not None and name in sheet.places:
@@ -198,31 +213,11 @@ def _columns(table: Table, sheet: Sheet, block: Block, position: int, read_at: d
         refused[name] |= unspelled
     moments = pa.repeat(pa.scalar(read_at, READ_AT.type), len(block.cells))
     original, header = partial(_original, sheet, block), _fields(table, sheet)
-    return Columns(position, arrays, moments, original, refused, mended, block.faults, header=header)
-
-
-def _with_nul(texts: pa.Array) -> list[int]:
-    content = texts.buffers()[2]
-    if content is None or np.frombuffer(content, np.uint8).all():
-        return []
-    return list(pc.indices_nonzero(pc.match_substring(texts, "\0")).to_pylist())
+    return Columns(0, arrays, moments, original, refused, mended, block.faults, header=header)
 
 
 def _convert(column: Column, texts: pa.Array) -> tuple[pa.Array, dict[int, str]]:
-    if column.type.base not in ("jsonb", "text[]"):
-        return from_texts(column, texts)
-    values, unreadable = [], {}
-    for index, text in enumerate(texts.to_pylist()):
-        try:
-            body = Body((text or "null").encode())
-            values.append(body.value(JsonPath()))
-            if body.is_mended:
-                unreadable[index] = "holds a NUL or a lone surrogate, which Postgres cannot"
-        except BadData:
-            values.append(None)
-            unreadable[index] = "is not JSON"
-    array, refused = to_array(column, values)
-    return array, refused | unreadable
+    return (from_json_texts if column.type.base in ("jsonb", "text[]") else from_texts)(column, texts)
 
 
 def _original(sheet: Sheet, block: Block, index: int, name: str | None) -> tuple[str | None, str]:

@@ -19,8 +19,10 @@ from tidegate.sources.files import escapes, header, small_print
 from tidegate.sources.files.cells import Cells, Kind, Rows, TextRows
 from tidegate.sources.files.dates import orders_shown, plain_dates
 from tidegate.sources.files.numbers import (
+    bare_marks,
     cut_by_a_workbook,
     has_lost_digits,
+    have_a_decimal_point,
     less_money,
     marks_shown,
     plain_numbers,
@@ -29,7 +31,7 @@ from tidegate.sources.files.numbers import (
 from tidegate.sources.files.repeats import Repeats
 from tidegate.sources.files.settings import FileFormat
 from tidegate.sources.files.totals import Total, find_totals, may_have_totals
-from tidegate.transform.arrays import texts_with_nulls
+from tidegate.transform.arrays import cast_if_plain, texts_with_nulls
 
 _NUMBERS = (*INTEGER_BITS, "numeric", "double precision")
 _YES_AND_NO = {"true": ["t", "y", "yes"], "false": ["f", "n", "no"]}
@@ -135,6 +137,17 @@ class Sheet:
             if len((block := self._less_totals(cells, faults, totals)).cells):
                 yield block
 
+    def typed(self, cells: Cells, name: str) -> pa.Array | None:
+        """A column in its type, if no cell needs `texts`. A property test holds the two to one result."""
+        column, at = self._columns[name], self.places.get(name)
+        if at is None or column.type.base == "text" or cells.kinds is not None or cells.copies is not None:
+            return None
+        texts = texts_with_nulls(column, _null_if_empty(cells.columns[at]))
+        if (array := cast_if_plain(column, texts)) is None or column.type.base not in _NUMBERS:
+            return array
+        is_settled = have_a_decimal_point(texts, self._source.decimal, partial(self._mark, name))
+        return array if is_settled and not self._rounded(texts, name) else None
+
     def texts(self, cells: Cells, name: str) -> tuple[pa.Array, dict[int, str]]:
         """A column's cells in the spelling that its type reads, and why some have none, by index."""
         if name not in self.places:
@@ -193,8 +206,7 @@ class Sheet:
             texts = pc.utf8_trim_whitespace(texts)
         if self._source.tidy and is_text:
             texts = _as_typed(texts)
-        is_empty = pc.equal(pc.binary_length(texts), 0)
-        return pc.if_else(is_empty, None, texts) if pc.any(is_empty).as_py() else texts
+        return _null_if_empty(texts)
 
     def _misshapen(self, cells: Cells) -> dict[int, str]:
         named = sum(map(bool, self.header.names))
@@ -247,6 +259,9 @@ class Sheet:
         shown: dict[str, set[str]] = {name: set() for name in names}
         has_comma, has_money = dict.fromkeys(names, False), dict.fromkeys(names, False)
         for name, texts in zip(cycle(names), self._all(names)):
+            if (marks := bare_marks(texts)) is not None:
+                shown[name] |= marks
+                continue
             has_comma[name] |= bool(pc.any(pc.match_substring(texts, ",")).as_py())
             has_money[name] |= less_money(texts)[1] is not None
             shown[name] |= marks_shown(texts)
@@ -290,6 +305,11 @@ def without_markers(texts: pa.Array) -> pa.Array:
     """With null for each word that, where no text is expected, can only mean that the value is missing."""
     is_marker = pc.is_in(texts, _NULL_MARKERS)
     return pc.if_else(is_marker, None, texts) if pc.any(is_marker).as_py() else texts
+
+
+def _null_if_empty(texts: pa.Array) -> pa.Array:
+    is_filled = pc.binary_length(texts).cast(pa.bool_())
+    return pc.if_else(is_filled, texts, None) if is_filled.false_count else texts
 
 
 def _least_cells(places: dict[str, int], optional: Collection[str]) -> int | None:

@@ -14,9 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tidegate.sources.files.cells import Cells, content
+from tidegate.sources.files.cells import Cells
 from tidegate.sources.files.header import kind
 from tidegate.sources.files.numbers import as_floats, less_money
+from tidegate.transform.arrays import content
 
 _ONLY_TOTALS = (
     r"(?:(?:grand|sub|sous)[ -]?tota(?:ls?|le|al|ux)|eindtotaal|(?:zwischen|gesamt|end)summe"
@@ -25,6 +26,8 @@ _ONLY_TOTALS = (
 _ELSEWHERE = "razem|celkem|toplam|yhteensä|Итого|ИТОГО|合計|総計|總計|小計|合计|总计|小计|합계"
 _WORD = rf"(?:{_ONLY_TOTALS}|tota(?:l[set]?|al|ux)|sum|summ(?:a|en?)|(?:ins)?gesamt|{_ELSEWHERE})"
 _ANY_WORD = f"(?i)tota|sum|gesamt|ergebnis|{_ELSEWHERE}"
+_WHOLE_WORD = f"(?i)(?:^|[^a-z])(?:{_WORD}|ergebnis)(?:$|[^a-z])"
+"""Each label has one, and Summers or Consumer has none."""
 _EDGE = r"[\s*=_\-\x{a0}]*"
 _LOOKED_BACK, _AT_ONCE, _SAMPLED = 50, 256, 100
 
@@ -236,6 +239,8 @@ def _labels(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _label(texts: pa.Array) -> np.ndarray:
+    if not pc.match_substring_regex(texts, _WHOLE_WORD).true_count:
+        return np.zeros(len(texts), int)
     coded = texts.fill_null("").dictionary_encode()
     found = np.zeros(len(coded.dictionary), int)
     for label, pattern in _LABELS.items():

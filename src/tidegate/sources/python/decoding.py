@@ -16,8 +16,8 @@ from tidegate.errors import BadData
 from tidegate.sources.python.records import json_line
 from tidegate.stores.pages import Label, RawPage
 from tidegate.stores.secrets import quotable
-from tidegate.stores.staged_rows import READ_AT, arrow_type
-from tidegate.transform.arrays import from_texts
+from tidegate.stores.staged_rows import READ_AT
+from tidegate.transform.arrays import cast_if_exact, from_texts
 from tidegate.transform.chunks import chunks
 from tidegate.transform.rows import Columns, Piece
 
@@ -76,10 +76,8 @@ def _columns(rows: pa.RecordBatch, label: Label, pipeline: Pipeline) -> Columns 
 
 def _typed(column: Column, array: pa.Array) -> tuple[pa.Array, dict[int, str]] | None:
     array = array.dictionary_decode() if _is.is_dictionary(array.type) else array
-    kind = array.type
-    always_fits = _is.is_integer(kind) or _is.is_boolean(kind) or _is.is_decimal(kind)
-    if always_fits and kind == arrow_type(column.type) and not column.null_if:
-        return array, {}
+    if (exact := cast_if_exact(column, array)) is not None:
+        return exact, {}
     if column.type.base == "jsonb" or (texts := _texts(array)) is None:
         return None
     return None if pc.any(pc.match_substring(texts, "\0")).as_py() else from_texts(column, texts)
