@@ -4,7 +4,20 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import audit, database, files, fleet, functions, gate, pods, rebuild, scale, shapes, versus
+from benchmarks import (
+    audit,
+    database,
+    files,
+    fleet,
+    functions,
+    gate,
+    pods,
+    rebuild,
+    scale,
+    shapes,
+    versus,
+    wide,
+)
 from benchmarks.rig import running_rig
 
 CASES = {
@@ -18,6 +31,8 @@ CASES = {
         shapes.modes,
         rebuild.rebuild,
         rebuild.batches,
+        wide.wide,
+        files.files,
         files.csv,
         gate.gate,
         files.workbook,
@@ -29,7 +44,7 @@ CASES = {
         pods.pods,
     )
 }
-USUAL = ["million", "latency", "small", "database"]
+USUAL = ["million", "latency", "small", "database", "files"]
 
 
 def main(

@@ -1,8 +1,6 @@
 """A source that is written in Python."""
 
-import json
-
-from benchmarks.rig import TIDEGATE, Rig
+from benchmarks.rig import Rig, Site, Timing
 from benchmarks.table import heading, row
 
 COLUMNS = {"id": "bigint", "name": "text", "amount": "numeric(12,2)", "paid": "boolean", "at": "timestamptz"}
@@ -33,15 +31,12 @@ def python(rig: Rig, size: int, rounds: int) -> None:
     heading("A Python source")
     for function, label in (("dicts", "a dict at a time"), ("arrow", "Arrow batches")):
         with rig.site() as site:
-            table = {"name": "shop.sales", "key": ["id"], "columns": COLUMNS}
-            pipeline = {"source": {"function": f"sources.sales:{function}"}, "table": table}
-            files = {
-                "pipelines/sales.yml": json.dumps(pipeline),
-                "sources/sales.py": f"SIZE = {size}{SOURCE}",
-            }
-            for name, text in files.items():
-                (site.folder / name).parent.mkdir()
-                (site.folder / name).write_text(text)
-            timing = site.time([TIDEGATE, "run", "sales"], site.folder)
-            site.expect_rows("shop.sales", size)
-            row(label, timing, f"{size:,} records of five columns")
+            row(label, load(site, size, function), f"{size:,} records of five columns")
+
+
+def load(site: Site, count: int, function: str = "dicts") -> Timing:
+    site.write("sources/sales.py", f"SIZE = {count}{SOURCE}")
+    table = {"name": "shop.sales", "key": ["id"], "columns": COLUMNS}
+    return site.run(
+        "sales", {"source": {"function": f"sources.sales:{function}"}, "table": table}, rows=count
+    )

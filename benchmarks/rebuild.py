@@ -1,6 +1,5 @@
 """A rebuild and an undo: of one large batch, and of many small ones."""
 
-import json
 import os
 import shutil
 from contextlib import chdir
@@ -8,9 +7,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks import records
-from benchmarks.rig import SAMPLES, TIDEGATE, Rig, Site
+from benchmarks.rig import SAMPLES, TIDEGATE, Rig, Site, orders_with
 from benchmarks.table import against, heading, row
-from tidegate.config.project import read_definition
 from tidegate.engine.commands import Command
 from tidegate.engine.execution import Execution
 from tidegate.stores.summary import STAGES
@@ -37,7 +35,10 @@ def batches(rig: Rig, size: int, rounds: int) -> None:
     step = _ROWS_A_BATCH // 2
     with rig.site() as site:
         # In this process, since 2,000 commands would take an hour to start.
-        with chdir(_without_a_suite(site)), patch.dict(os.environ, site.environment, clear=True):
+        with (
+            chdir(site.project("orders", orders_with())),
+            patch.dict(os.environ, site.environment, clear=True),
+        ):
             for number in range(count):
                 changed, new = (range(at * step + 1, (at + 1) * step + 1) for at in (number, number + 1))
                 rig.api.pages = rig.pages([*records.orders(changed, 2), *records.orders(new)], _ROWS_A_BATCH)
@@ -51,14 +52,6 @@ def batches(rig: Rig, size: int, rounds: int) -> None:
         site.expect_rows("shop.orders", count * step)
 
 
-def _without_a_suite(site: Site, **columns: object) -> Path:
-    data = read_definition(SAMPLES, "orders").pipeline_data
-    data["table"]["columns"] |= columns
-    (site.folder / "pipelines").mkdir(exist_ok=True)
-    (site.folder / "pipelines/orders.yml").write_text(json.dumps(data))
-    return site.folder
-
-
 def _with_a_new_column(site: Site) -> Path:
     shutil.copytree(SAMPLES / "dq", site.folder / "dq")
-    return _without_a_suite(site, town={"type": "text", "from": "address.city"})
+    return site.project("orders", orders_with(more={"town": {"type": "text", "from": "address.city"}}))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from benchmarks.stores import SALES
 from tidegate.ops.sandbox.shop_records import order_json
 
 _FIRST_ORDER = 1_735_689_600
@@ -17,16 +18,7 @@ DEEP: dict[str, Any] = {
     "lines": "jsonb",
 }
 LONG: dict[str, Any] = {"id": "bigint", "body": "text"}
-SALES: dict[str, Any] = {
-    "id": "bigint",
-    "shop": "text",
-    "day": "date",
-    "product": "text",
-    "units": "integer",
-    "revenue": "numeric(12,2)",
-    "is_online": "boolean",
-    "sold_at": "timestamptz",
-}
+_NOTES = ("", "", "", "ring twice", "", '"the ""blue"" door, 2nd floor"', "", "玄関に置いてください")
 
 
 def orders(ids: Iterable[int], version: int = 1, faulty_every: int = 0) -> Iterator[str]:
@@ -61,9 +53,10 @@ def long(count: int) -> Iterator[str]:
 
 
 def sales(count: int) -> Iterator[str]:
-    """The lines of a CSV."""
+    """The lines of a CSV, with quotes, empty cells and text beyond ASCII."""
     yield ",".join(SALES) + "\n"
     for id_ in range(count):
         day, product = f"2025-{1 + id_ % 12:02}-{1 + id_ % 28:02}", f'"Tea, loose, blend {id_ * 31 % 9973}"'
         amounts = f"{id_ % 40},{id_ * 7 % 99991}.{id_ % 100:02},{'true' if id_ % 3 else 'false'}"
-        yield f"{id_},Zürich branch {id_ % 300},{day},{product},{amounts},{day}T10:{id_ % 60:02}:00Z\n"
+        rest = f"{day}T10:{id_ % 60:02}:00Z,{id_ % 9973 / 100 if id_ % 11 else ''},{_NOTES[id_ % 8]}"
+        yield f"{id_},Zürich branch {id_ % 300},{day},{product},{amounts},{rest}\n"

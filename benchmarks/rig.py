@@ -18,10 +18,12 @@ from typing import Any
 import psutil
 
 from benchmarks.api import PAGE, Api, Pages, running_api
+from tidegate.config.project import read_definition
 from tidegate.ops.samples import samples_in
 from tidegate.ops.sandbox.postgres import Postgres, connect, running_postgres
 from tidegate.ops.sandbox.process import environment_without
 from tidegate.ops.sandbox.s3 import S3, running_s3
+from tidegate.stores.summary import STAGES
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = samples_in(ROOT)
@@ -90,6 +92,8 @@ class Site:
             "AIRFLOW_CONN_LAKE": json.dumps(self.lake),
             "AIRFLOW_CONN_SHOP_API": json.dumps(source),
             "AIRFLOW_CONN_SOURCE": json.dumps(self.source),
+            "AIRFLOW_CONN_MASK": json.dumps({"conn_type": "generic", "password": "5d0c" * 16}),
+            "PYTHONPATH": os.pathsep.join(map(str, [ROOT, ROOT / "src"])),
             "AWS_EC2_METADATA_DISABLED": "true",
             "GX_ANALYTICS_ENABLED": "false",
             "RUNTIME__DLTHUB_TELEMETRY": "false",
@@ -105,6 +109,30 @@ class Site:
         if (found := self.query(f"SELECT count(*) FROM {table}")[0]) != rows:
             raise SystemExit(f"{table} has {found:,} rows, and not {rows:,}.")
 
+    def project(self, name: str, pipeline: dict[str, Any], suite: list[Any] | None = None) -> Path:
+        """The site's folder, with this pipeline."""
+        self.write(f"pipelines/{name}.yml", json.dumps(pipeline))
+        if suite:
+            self.write(f"dq/{name}.yml", json.dumps({"expectations": suite}))
+        return self.folder
+
+    def write(self, name: str, text: str) -> None:
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        (self.folder / name).write_text(text)
+
+    def run(
+        self, name: str, pipeline: dict[str, Any], suite: list[Any] | None = None, rows: int = 0
+    ) -> Timing:
+        """`tidegate run`, which must leave so many rows."""
+        timing = self.time([TIDEGATE, "run", name], self.project(name, pipeline, suite))
+        self.expect_rows(pipeline["table"]["name"], rows)
+        return timing
+
+    def stages(self, name: str, project: Path = SAMPLES) -> dict[str, Timing]:
+        """Each stage as a command of its own, as pods run them."""
+        batch = f"b{next(_numbers)}"
+        return {stage: self.time([TIDEGATE, stage, name, "--batch", batch], project) for stage in STAGES}
+
     def time(self, command: Sequence[str | Path], project: Path = SAMPLES) -> Timing:
         self.query("CHECKPOINT")
         with tempfile.TemporaryFile("w+") as log:
@@ -118,6 +146,16 @@ class Site:
         time.sleep(0.1)  # until the server has collected its session's process
         peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
         return Timing(wall, usage.ru_utime + usage.ru_stime, self.rig.postgres_cpu() - before, peak)
+
+
+def orders_with(
+    source: dict[str, Any] | None = None, more: dict[str, Any] | None = None, **table: Any
+) -> dict[str, Any]:
+    """The sample pipeline with these keys changed, and with `more` columns. None removes a key."""
+    orders = read_definition(SAMPLES, "orders").pipeline_data
+    table = orders["table"] | {"columns": orders["table"]["columns"] | (more or {})} | table
+    source = {key: value for key, value in (orders["source"] | (source or {})).items() if value is not None}
+    return {"source": source, "table": table}
 
 
 @contextmanager

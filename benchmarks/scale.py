@@ -13,8 +13,8 @@ def scale(rig: Rig, size: int, rounds: int) -> None:
     for count in (size, 10 * size):
         with rig.site() as site:
             rig.api.pages = rig.pages(records.orders(range(1, count + 1)), count)
-            for stage in ("extract", "transform", "validate", "load"):
-                row(f"{count:,} orders: {stage}", site.time([TIDEGATE, stage, "orders", "--batch", "b1"]))
+            for stage, timing in site.stages("orders").items():
+                row(f"{count:,} orders: {stage}", timing)
             site.expect_rows("shop.orders", count)
             if count == size:
                 continue

@@ -1,16 +1,12 @@
 """Other shapes of data, other paging and the other write modes."""
 
-import json
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from benchmarks import records
-from benchmarks.rig import SAMPLES, TIDEGATE, Rig, Site
+from benchmarks.rig import TIDEGATE, Rig, orders_with
 from benchmarks.table import heading, row
-from tidegate.config.project import read_definition
 
-_ORDERS = read_definition(SAMPLES, "orders").pipeline_data
 _CURSOR = {"type": "cursor", "param": "page", "next_path": "meta.next"}
 
 
@@ -24,8 +20,7 @@ def shapes(rig: Rig, size: int, rounds: int) -> None:
     ) -> None:
         rig.api.pages = rig.pages(texts, count)
         with rig.site() as site:
-            timing = site.time([TIDEGATE, "run", "orders"], _project(site, source or {}, table))
-            site.expect_rows("shop.orders", count - rejects)
+            timing = site.run("orders", orders_with(source, **table), rows=count - rejects)
         megabytes = rig.api.pages.file.stat().st_size / 1e6
         row(work, timing, f"{count:,} records, {megabytes:,.0f} MB")
 
@@ -40,11 +35,10 @@ def shapes(rig: Rig, size: int, rounds: int) -> None:
     parents = size // 200
     rig.api.children = rig.pages(records.orders(range(1, 10 * parents + 1)), 10 * parents, size=10)
     rig.api.pages = rig.pages(records.orders(range(1, parents + 1)), parents)
-    parent = {key: _ORDERS["source"][key] for key in ("path", "records", "pagination")}
+    parent = {key: orders_with()["source"][key] for key in ("path", "records", "pagination")}
     child = plain | {"parent": parent, "path": "/children/{id}", "pagination": None}
     with rig.site() as site:
-        timing = site.time([TIDEGATE, "run", "orders"], _project(site, child, {}))
-        site.expect_rows("shop.orders", 10 * parents)
+        timing = site.run("orders", orders_with(child), rows=10 * parents)
     row("child requests", timing, f"{parents:,} requests of 10 records")
 
 
@@ -59,16 +53,9 @@ def modes(rig: Rig, size: int, rounds: int) -> None:
     for mode in ("merge", "append", "replace", "replace_window", "history"):
         window = ["--since", "2025-01-01"] if mode == "replace_window" else []
         with rig.site() as site:
-            project = _project(site, {"incremental": None} if mode == "replace" else {}, {"mode": mode})
+            project = site.project(
+                "orders", orders_with({"incremental": None} if mode == "replace" else {}, mode=mode)
+            )
             for load, pages in loads.items():
                 rig.api.pages = pages
                 row(f"{mode}: {load}", site.time([TIDEGATE, "run", "orders", *window], project))
-
-
-def _project(site: Site, source: dict[str, Any], table: dict[str, Any]) -> Path:
-    """The sample pipeline, with these keys changed."""
-    source = {key: value for key, value in (_ORDERS["source"] | source).items() if value is not None}
-    (site.folder / "pipelines").mkdir()
-    text = json.dumps({"source": source, "table": _ORDERS["table"] | table})
-    (site.folder / "pipelines/orders.yml").write_text(text)
-    return site.folder

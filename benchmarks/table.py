@@ -1,7 +1,7 @@
 """Prints timings as the rows of a Markdown table."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 from statistics import median
 
@@ -24,6 +24,12 @@ def middle(timings: Sequence[Timing]) -> Timing:
     return Timing(*map(median, zip(*map(astuple, timings), strict=True)))
 
 
+def in_all(timings: Iterable[Timing]) -> Timing:
+    """Of commands that follow one another."""
+    wall, client, postgres, peaks = zip(*map(astuple, timings), strict=True)
+    return Timing(sum(wall), sum(client), sum(postgres), max(peaks))
+
+
 def against(ours: Timing, other: Timing) -> str:
     """The other's time as a multiple of ours."""
-    return f"{other.wall / ours.wall:.1f}× wall, {other.cpu / ours.cpu:.1f}× CPU"  # noqa: RUF001
+    return f"{other.wall / ours.wall:.2f}× wall, {other.cpu / ours.cpu:.2f}× CPU"  # noqa: RUF001
