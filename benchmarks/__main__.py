@@ -6,6 +6,7 @@ import typer
 
 from benchmarks import (
     audit,
+    cluster,
     database,
     files,
     fleet,
@@ -42,6 +43,8 @@ CASES = {
         fleet.fleet,
         audit.audit,
         pods.pods,
+        cluster.dag_runs,
+        cluster.many_files,
     )
 }
 USUAL = ["million", "latency", "small", "database", "files"]
