@@ -9,10 +9,12 @@ import pytest
 from tests.orchestration.kubernetes_api import arguments, exited, status
 from tests.orchestration.runs import airflow, all_runs, asset_events, parse, summary
 from tests.sources.files.servers import running_sftp
+from tidegate.config.project import read_pipeline
 from tidegate.errors import Temporary
 from tidegate.ops.sandbox.postgres import connect
 from tidegate.orchestration import deliveries
 from tidegate.orchestration.deliveries import NewFileTrigger, PauseTrigger
+from tidegate.orchestration.lineage import lineage_of
 from tidegate.sources.files.places.bucket import Bucket
 from tidegate.stores.summary import STAGES
 
@@ -110,6 +112,8 @@ def test_small_files_share_their_commands_and_each_stops_at_its_own_stage(
 
     again = project.tidegate("load", "sales", "--batch", batch, "--files=1,5", "--json")
     assert (again["passed"], again["written"]) == ("1,5", 0)
+    lineage = lineage_of(read_pipeline(airflow_project, "sales"), "load", json.loads(again.stdout))
+    assert (len(lineage.inputs), lineage.outputs[0].outputFacets["outputStatistics"].rowCount) == (1, 2)
     for mistake in ("7", "3-1", "", "1-9999999999"):
         assert (
             "--files"
