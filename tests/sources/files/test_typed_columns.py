@@ -1,7 +1,7 @@
 """Columns that stay in Arrow give what their values give one by one, to the last reject."""
 
 import io
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from unittest.mock import patch
 
@@ -11,10 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.sources.files.reading import read
 from tidegate.config.project import Definition
 from tidegate.config.window import Window
 from tidegate.errors import BadData
-from tidegate.sources.files import reader
+from tidegate.sources.files import reader, readings, text
 from tidegate.sources.files.contents import read_file
 from tidegate.sources.files.sheet import Sheet
 from tidegate.transform.arrays import from_texts, one_by_one
@@ -195,3 +196,17 @@ def test_local_times_in_a_column_are_placed_as_each_is_alone(zone):
     texts = [str(datetime.fromisoformat(day) + timedelta(minutes=30 * n)) for day in days for n in range(200)]
 
     assert from_texts(column, pa.array(texts)) == one_by_one(column, texts)
+
+
+@pytest.mark.parametrize("room", [readings.MOST_KEPT, 1_000, 0])
+def test_a_reading_goes_on_where_a_look_at_the_whole_file_interrupted_it(monkeypatch, room):
+    monkeypatch.setattr(text, "BLOCK", 30)
+    monkeypatch.setattr(readings, "MOST_KEPT", room)
+    amounts, days = ["1"] * 5 + ["1.250"] * 5 + ["2,5"], ["13/01/2026"] * 8 + ["02/01/2026"] * 3
+    content = "".join(f"{n};{amounts[n]};{days[n]}\n" for n in range(11))
+
+    found = read(f"n;v;day\n{content}", {"n": "integer", "v": "numeric(6,1)", "day": "date"})
+
+    assert found.rows == [
+        (n, 1 if n < 5 else 1250 if n < 10 else 2.5, date(2026, 1, 13 if n < 8 else 2)) for n in range(11)
+    ]

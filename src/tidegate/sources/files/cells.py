@@ -179,11 +179,8 @@ def _is_many_rows(row: list[str], header: Header) -> bool:
 
 
 def by_arrow(block: str, header: Header) -> Cells | None:
-    data, mark = block.encode(), f"\\x{ord(header.delimiter):02x}"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\n]*)'
-    plain = rf"^(?:{cell}[{mark}\n])*{cell}$"
-    has_quotes = header.quote != "none" and '"' in block
-    is_unclear = has_quotes and not pc.match_substring_regex(pa.scalar(data), plain).as_py()
+    data = block.encode()
+    is_unclear = header.quote != "none" and not _has_plain_quotes(data, header.delimiter)
     if is_unclear or block.startswith("\ufeff"):
         return None
     names = list(map(str, range(len(header.names))))
@@ -203,6 +200,14 @@ def by_arrow(block: str, header: Header) -> Cells | None:
         if not any(is_filled(column).any() for column in columns[header.named :]):
             return less_blank_rows(Cells(columns), header)
     return None
+
+
+def _has_plain_quotes(data: bytes, delimiter: str) -> bool:
+    """Whether each quote starts a cell, ends one, or is written twice inside one."""
+    characters = np.frombuffer(b"".join([b"\n", data, b"\n"]), np.uint8)
+    quotes = np.flatnonzero(characters == ord('"'))
+    outside = np.concatenate([characters[quotes[::2] - 1], characters[quotes[1::2] + 1]])
+    return len(quotes) % 2 == 0 and bool(np.isin(outside, list(f'{delimiter}\n"'.encode())).all())
 
 
 def less_blank_rows(cells: Cells, header: Header) -> Cells:

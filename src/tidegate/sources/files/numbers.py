@@ -86,6 +86,8 @@ def marks_shown(texts: pa.Array) -> set[str]:
 
 def bare_marks(texts: pa.Array) -> set[str] | None:
     """`marks_shown` for numbers that are only digits, a minus and a point. None if any is more."""
+    if content(texts).isdigit():
+        return set()
     if not all_match(texts, r"-?\d+(?:\.\d+)?"):
         return None
     return set() if all_match(texts, r"-?(?:\d+|[1-9]\d{0,2}\.\d{3})") else {"point"}
@@ -93,13 +95,10 @@ def bare_marks(texts: pa.Array) -> set[str] | None:
 
 def have_a_decimal_point(texts: pa.Array, given: str | None, shown: Callable[[], str | None]) -> bool:
     """For such bare numbers: whether `plain_numbers` would leave them as they are."""
-    if given:
-        return given == "point" or b"." not in content(texts)
-    return (
-        all_match(texts, _SETTLED)
-        or not pc.match_substring_regex(texts, _OPEN).true_count
-        or shown() == "point"
-    )
+    if given == "point" or b"." not in content(texts):
+        return True
+    is_open = not all_match(texts, _SETTLED) and pc.match_substring_regex(texts, _OPEN).true_count
+    return not given and (not is_open or shown() == "point")
 
 
 def plain_numbers(

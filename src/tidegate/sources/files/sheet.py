@@ -28,6 +28,7 @@ from tidegate.sources.files.numbers import (
     plain_numbers,
     rounded,
 )
+from tidegate.sources.files.readings import Readings
 from tidegate.sources.files.repeats import Repeats
 from tidegate.sources.files.settings import FileFormat
 from tidegate.sources.files.totals import Total, find_totals, may_have_totals
@@ -95,6 +96,7 @@ class Sheet:
         self._keys = {at for name, at in self.places.items() if table and name in table.key}
         self.totals: dict[int, Total] | None = None
         """By their place among the rows. They are sought once a row looks like one."""
+        self._readings = Readings(self._cells)
         self._orders, self._has_lost_digits = cache(self._find_orders), cache(self._find_lost_digits)
 
     def _place(self, names: list[str], wanted: dict[str, str]) -> dict[str, int]:
@@ -120,7 +122,7 @@ class Sheet:
 
     def blocks(self) -> Iterator[Block]:
         start = 0
-        for cells in self._cells(with_small_print=True):
+        for cells in self._readings.main():
             if cells.is_small_print:
                 self.has_small_print |= not small_print.may_be_a_record(cells, self._of_text)
                 if self._source.totals != "skip":
@@ -129,7 +131,7 @@ class Sheet:
                     yield Block(cells, {0: _PERHAPS_SMALL_PRINT})
                 continue
             if self.totals is None and self._source.totals != "keep" and may_have_totals(cells):
-                self.totals = find_totals(self._cells(), self._ids | self._keys)
+                self.totals = find_totals(self._readings.again(), self._ids | self._keys)
             found = self.totals or {}
             totals = {at - start: one for at, one in found.items() if start <= at < start + len(cells)}
             start += len(cells)
@@ -285,20 +287,17 @@ class Sheet:
 
     def _all(self, names: list[str]) -> Generator[pa.Array, None, None]:
         """Reads the whole file once more, since the value that settles a spelling may be its last."""
-        with closing(self._cells()) as found:
+        with closing(self._readings.again()) as found:
             for cells in found:
                 for name in names:
                     texts, kinds = self._cleaned(cells, name), cells.kinds
                     yield texts if kinds is None else texts.filter(kinds[:, self.places[name]] == Kind.TEXT)
 
-    def _cells(self, *, with_small_print: bool = False) -> Generator[Cells, None, None]:
+    def _cells(self) -> Generator[Cells, None, None]:
         with closing(self._rows.blocks(self.header)) as blocks:
             is_kept = self._source.totals == "keep"
             found = blocks if is_kept else small_print.marked(blocks, self.first_rows, self._of_text)
-            wanted = (
-                cells for cells in found if len(cells) and (with_small_print or not cells.is_small_print)
-            )
-            yield from filter(None, map(self._repeats.removed, wanted))
+            yield from filter(None, map(self._repeats.removed, filter(None, found)))
 
 
 def without_markers(texts: pa.Array) -> pa.Array:
