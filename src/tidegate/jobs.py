@@ -17,11 +17,10 @@ from tidegate.config.project import valid_pipelines
 from tidegate.errors import Temporary, exit_on_failure
 from tidegate.quality.compat import import_gx
 from tidegate.stores import ownership, safeguards
-from tidegate.stores.lake import Bucket, Lake
+from tidegate.stores.lake import BATCH_BUCKETS, Lake
 from tidegate.stores.warehouse import Warehouse
 
 STAGE_PACKAGES = ("cli", "engine", "sources", "transform", "quality", "load")
-STAGE_BUCKETS: tuple[Bucket, ...] = ("raw", "staged", "reports")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -67,7 +66,7 @@ def import_stages() -> None:
 @retry(retry=retry_if_exception_type(Temporary), wait=wait_fixed(3), stop=stop_after_delay(300), reraise=True)
 def _check_services(airflow_url: str) -> None:
     lake = Lake(read_connection("lake"))
-    for bucket in STAGE_BUCKETS:
+    for bucket in BATCH_BUCKETS:
         with lake.explained(bucket):
             lake.client.list_objects_v2(Bucket=lake.name(bucket), MaxKeys=1)
     with Warehouse(read_connection("warehouse")).session() as session:

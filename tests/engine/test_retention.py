@@ -6,9 +6,10 @@ import pytest
 
 from tests.engine.test_renames import rename
 from tidegate.config.connections import read_connection
-from tidegate.engine.retention import Chores, Version, superseded
+from tidegate.engine.retention import Chores, superseded
 from tidegate.errors import BadConfig
 from tidegate.stores.lake import Lake
+from tidegate.stores.versions import Version
 from tidegate.stores.warehouse import Warehouse
 
 EARLIER, LATER = (datetime.now(UTC) + timedelta(days=days) for days in (-1, 1))

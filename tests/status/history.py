@@ -2,8 +2,7 @@
 
 from datetime import UTC, datetime
 
-from tidegate.alerts.ledger import Incident, Subject, open_ledger
-from tidegate.alerts.tracker import key
+from tidegate.alerts.ledger import Incident, Subject, key, open_ledger
 from tidegate.config.connections import read_connection
 from tidegate.ops.sandbox.process import free_port
 from tidegate.stores.warehouse import Warehouse

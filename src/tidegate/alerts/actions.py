@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Literal
 from unicodedata import category
 
 from msgspec.structs import replace
 
-from tidegate.alerts.ledger import Action, Incident, Ledger, open_ledger
+from tidegate.alerts.ledger import Action, Incident, Ledger, Verb, open_ledger
 from tidegate.config.base import suggest
 from tidegate.config.parsed import table_names
 from tidegate.config.units import duration
@@ -98,13 +97,7 @@ def _open(ledger: Ledger, key: str) -> Incident:
     return ledger.incidents[key]
 
 
-def _action(
-    verb: Literal["acknowledge", "close", "silence", "unsilence"],
-    name: str | None,
-    by: str,
-    reason: str,
-    title: str = "",
-) -> Action:
+def _action(verb: Verb, name: str | None, by: str, reason: str, title: str = "") -> Action:
     by, reason = (" ".join(text.split()) for text in (by, reason))
     if not by:
         raise BadConfig("Give the name of the person who does this.")

@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-from tidegate.alerts.ledger import Subject
-from tidegate.alerts.tracker import IncidentTracker, key
+from tidegate.alerts.ledger import Subject, key
+from tidegate.alerts.tracker import IncidentTracker
 
 HOUSEKEEPING = "housekeeping"
 """The DAG, and the kind of its incident."""
@@ -21,5 +21,4 @@ def review_housekeeping(tracker: IncidentTracker) -> None:
             f"No run has succeeded for about {MOST_HOURS} hours. Meanwhile nothing checks the backups, and"
             " erased keys stay in new raw pages."
         )
-        ledger.incidents[key(subject)] = incident = tracker.incident(subject, HOUSEKEEPING, cause)
-        tracker.announce(incident)
+        tracker.announce(tracker.open(subject, "", HOUSEKEEPING, cause))

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tidegate.alerts.channels import Delivery, Notification
-from tidegate.config.connections import Connection, is_set, read_connection
+from tidegate.config.connections import Connection, connection_if_set
 from tidegate.errors import Details, TidegateError
 from tidegate.stores import ledger as stored
 from tidegate.stores.lake import Lake
@@ -21,6 +21,7 @@ from tidegate.stores.warehouse import Session, Warehouse
 
 Route = dict[str, list[str]]
 """Each channel's recipients, by the channel's key under `alerts`."""
+Verb = Literal["acknowledge", "close", "silence", "unsilence"]
 T = TypeVar("T")
 FindConnection = Callable[[str], Connection | None]
 
@@ -44,10 +45,19 @@ class Subject(Struct, frozen=True, kw_only=True):
     """A channel that it leaves out takes the platform's recipients."""
 
 
+PLATFORM = Subject()
+"""Its incidents are outages, each of which stands for all the pipelines that it holds up."""
+
+
+def key(subject: Subject, topic: str = "") -> str:
+    """A pipeline's failure, overrun and staleness share the key with no topic, and so are one incident."""
+    return f"{subject.name or ''}/{topic}"
+
+
 class Action(Struct, frozen=True, kw_only=True):
     """What a person did about an incident or a pipeline's messages."""
 
-    verb: Literal["acknowledge", "close", "silence", "unsilence"]
+    verb: Verb
     name: str | None
     by: str
     at: datetime
@@ -92,12 +102,6 @@ class Incident(Struct, kw_only=True):
     def __post_init__(self) -> None:
         self.kind = self.kind or self.older_kind
         self.older_kind = _OLDER_KINDS.get(self.kind, self.kind)
-
-    def follow(self, known: "Incident | None") -> None:
-        """Carry on from the incident that had its key."""
-        if known:
-            self.opened_at, self.told_at, self.is_heard = known.opened_at, known.told_at, known.is_heard
-            self.count, self.told, self.pending = known.count + self.count, known.told, known.pending
 
     @property
     def pipeline(self) -> str | None:
@@ -165,17 +169,14 @@ class Ledger(Struct, kw_only=True):
         self.warned, self.paged = older.warned | self.warned, older.paged | self.paged
 
 
-def from_environment(connection_id: str) -> Connection | None:
-    return read_connection(connection_id) if is_set(connection_id) else None
-
-
 class LedgerStore:
     """Writers take turns by a lock in the warehouse or, with that down, by conditional writes to the lake."""
 
     def __init__(self, find: FindConnection, stack: ExitStack) -> None:
         self.down: dict[str, str] = {}
         """Why each store that is down cannot be used."""
-        self._session: Session | None = None
+        self.session: Session | None = None
+        """Read the runs inside `change`, or one may succeed between the read and what is made of it."""
         self._lake: Lake | None = None
         # With neither store, what one process notices is still sent.
         self._known = Ledger()
@@ -183,7 +184,7 @@ class LedgerStore:
             if connection := find("warehouse"):
                 quick = replace(connection, extra={"connect_timeout": 5} | connection.extras)
                 self._warehouse = Warehouse(quick)
-                self._session = stack.enter_context(self._warehouse.session())
+                self.session = stack.enter_context(self._warehouse.session())
         except TidegateError as error:
             self.down["warehouse"] = str(error)
         try:
@@ -196,7 +197,7 @@ class LedgerStore:
 
     @property
     def up(self) -> list[str]:
-        return [name for name, store in zip(STORES, (self._session, self._lake), strict=True) if store]
+        return [name for name, store in zip(STORES, (self.session, self._lake), strict=True) if store]
 
     def read(self) -> Ledger:
         while True:
@@ -209,7 +210,7 @@ class LedgerStore:
         """Edit the newest ledger and store it. `edit` may be called again, so it must send nothing."""
         while True:
             try:
-                with self._session.transaction() if self._session else nullcontext():
+                with self.session.transaction() if self.session else nullcontext():
                     return self._change(edit)
             except stored.Overtaken:
                 continue
@@ -218,33 +219,28 @@ class LedgerStore:
                     raise  # the edit's own
                 self._lose(error)
 
-    @property
-    def session(self) -> Session | None:
-        """Read the runs inside `change`, or one may succeed between the read and what is made of it."""
-        return self._session
-
     def _change(self, edit: Callable[[Ledger], T]) -> T:
-        if self._session:
-            self._session.execute("SET LOCAL statement_timeout = '30s'")
-            lock(self._session, "alerts")
+        if self.session:
+            self.session.execute("SET LOCAL statement_timeout = '30s'")
+            lock(self.session, "alerts")
         ledger, copies, etag = self._read()
         result = edit(ledger)
         if any(copy != ledger for copy in copies):
             ledger.alone_since = (
-                None if self._session and self._lake else ledger.alone_since or ledger.changed_at
+                None if self.session and self._lake else ledger.alone_since or ledger.changed_at
             )
             ledger.changed_at = max(datetime.now(UTC), ledger.changed_at + timedelta(microseconds=1))
             content = msgspec.json.encode(ledger)
             # The warehouse goes first, because its write can still be rolled back.
-            if self._session:
-                stored.write_row(self._session, content)
+            if self.session:
+                stored.write_row(self.session, content)
             if self._lake:
                 stored.write_object(self._lake, content, etag)
         self._known = ledger
         return result
 
     def _read(self) -> tuple[Ledger, list[Ledger], str | None]:
-        contents: list[bytes | str] = [stored.read_row(self._session)] if self._session else []
+        contents: list[bytes | str] = [stored.read_row(self.session)] if self.session else []
         etag = None
         if self._lake:
             content, etag = stored.read_object(self._lake)
@@ -259,7 +255,7 @@ class LedgerStore:
     def _lose(self, error: psycopg.Error | TidegateError) -> None:
         if isinstance(error, psycopg.Error):
             explained = self._warehouse.explain(error.sqlstate, str(error).partition("\n")[0])
-            self._session, self.down["warehouse"] = None, str(explained)
+            self.session, self.down["warehouse"] = None, str(explained)
         elif "lake" in self.down:
             raise error
         else:
@@ -267,7 +263,7 @@ class LedgerStore:
 
 
 @contextmanager
-def open_ledger(find: FindConnection = from_environment) -> Iterator[LedgerStore]:
+def open_ledger(find: FindConnection = connection_if_set) -> Iterator[LedgerStore]:
     with ExitStack() as stack:
         yield LedgerStore(find, stack)
 

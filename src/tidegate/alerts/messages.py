@@ -7,11 +7,10 @@ from msgspec.structs import replace
 
 from tidegate.alerts.channels import Message
 from tidegate.alerts.kinds import KINDS, MART_GATE
-from tidegate.alerts.ledger import Action, Incident, Subject
+from tidegate.alerts.ledger import PLATFORM, Action, Incident, Subject
 from tidegate.alerts.routing import Routing
-from tidegate.config.units import spell
+from tidegate.config.units import spell, spell_moment, spell_names
 
-MOST_NAMES = 20
 MOST_TABLES = 50
 About = dict[str, str] | None
 """Facts of the subject's table."""
@@ -34,7 +33,7 @@ def alarm(routing: Routing, incidents: list[Incident], about: About, label: str 
     facts = {
         "Stage": first.stage,
         "Batch": first.batch,
-        "Open since": f"{first.opened_at:%Y-%m-%d %H:%M} UTC" if first.told_at > first.opened_at else None,
+        "Open since": spell_moment(first.opened_at) if first.told_at > first.opened_at else None,
         "Failed runs": str(first.count) if first.count > 1 else None,
         "Stopped pipelines": _stopped(incidents),
     }
@@ -89,12 +88,13 @@ def closed(routing: Routing, incident: Incident, action: Action) -> Message:
 
 def late_tables(routing: Routing, incidents: list[Incident], label: str) -> Message:
     """One message for the incidents of many tables, or for their ends."""
-    count, names = f"{len(incidents):,} tables", listed([str(one.pipeline) for one in incidents], MOST_TABLES)
+    count = f"{len(incidents):,} tables"
+    names = spell_names([str(one.pipeline) for one in incidents], MOST_TABLES)
     if label == "RECOVERED":
         headline = f"[{label}] {count}: back to normal"
-        return Message(headline=headline, tone="good", details=[names], links=_overview(routing, Subject()))
+        return Message(headline=headline, tone="good", details=[names], links=_overview(routing, PLATFORM))
     kinds = {one.kind for one in incidents}
-    first = replace(incidents[0], subject=Subject())
+    first = replace(incidents[0], subject=PLATFORM)
     return Message(
         headline=f"[{label}] {count} are {'stale' if kinds == {'stale'} else 'late'}",
         tone="bad",
@@ -123,12 +123,8 @@ def _facts(subject: Subject, about: About, more: dict[str, str | None]) -> dict[
     return {name: value for name, value in (own | (about or {}) | more).items() if value}
 
 
-def listed(names: list[str], most: int = MOST_NAMES) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 def _stopped(incidents: list[Incident]) -> str:
-    return listed(sorted({name for one in incidents if not one.pipeline for name in one.pending}))
+    return spell_names(sorted({name for one in incidents if not one.pipeline for name in one.pending}))
 
 
 def _lines(incident: Incident) -> list[str]:

@@ -4,11 +4,11 @@ from datetime import datetime, timedelta
 
 from tidegate.alerts.housekeeping import review_housekeeping
 from tidegate.alerts.kinds import ONE_OFFS
-from tidegate.alerts.ledger import Subject
+from tidegate.alerts.ledger import Subject, key
 from tidegate.alerts.routing import subject_of
 from tidegate.alerts.sla import Breach, first_success_within, is_promised
 from tidegate.alerts.state import MISSED, Facts, is_over
-from tidegate.alerts.tracker import IncidentTracker, key
+from tidegate.alerts.tracker import IncidentTracker
 from tidegate.config.mart import Mart
 from tidegate.config.parsed import Parsed
 from tidegate.config.pipeline import Pipeline
@@ -34,15 +34,13 @@ def _review_files(tracker: IncidentTracker, name: str, problem: str | None) -> N
     known = tracker.ledger.incidents.get(broken := key(Subject(name=name), "broken"))
     if problem and not (known and known.cause == problem):
         subject = Subject(name=name, route=tracker.routing.route_of(name))
-        incident = tracker.ledger.incidents[broken] = tracker.incident(subject, "broken", problem)
-        incident.follow(known)
-        tracker.announce(incident)
+        tracker.announce(tracker.open(subject, "broken", "broken", problem))
     elif known and not problem and tracker.state(name) != "unknown":
         tracker.close(broken, how="The files are valid again.")
 
 
 def _review_table(tracker: IncidentTracker, declared: Pipeline | Mart, *, has_airflow: bool) -> None:
-    subject, facts = _subject(declared), tracker.facts(declared.name)
+    subject, facts = subject_of(declared), tracker.facts(declared.name)
     if last := facts.last_success:
         tracker.ledger.first_seen.pop(declared.name, None)
     breach = facts.breach(tracker.now) if last else _never(tracker, declared, has_airflow=has_airflow)
@@ -57,10 +55,7 @@ def _review_table(tracker: IncidentTracker, declared: Pipeline | Mart, *, has_ai
             known.cause = breach.cause if breach and breach.kind == known.kind else known.cause
             return
     if breach and not _follows_outage(tracker, declared, breach):
-        incident = tracker.incident(subject, breach.kind, breach.cause, seen_at=last or tracker.now)
-        incident.follow(tracker.ledger.incidents.get(key(subject)))
-        tracker.ledger.incidents[key(subject)] = incident
-        tracker.announce(incident)
+        tracker.announce(tracker.open(subject, "", breach.kind, breach.cause, seen_at=last or tracker.now))
 
 
 def _may_go_on(facts: Facts, now: datetime) -> bool:
@@ -82,15 +77,8 @@ def _never(tracker: IncidentTracker, declared: Pipeline | Mart, *, has_airflow: 
         return None
     due = tracker.ledger.first_seen.setdefault(declared.name, tracker.now)
     due += first_success_within(declared) if has_airflow else timedelta()
-    cause = f"No run has ever succeeded, so {_subject(declared).table} has no data from it."
+    cause = f"No run has ever succeeded, so {subject_of(declared).table} has no data from it."
     return Breach("never", due, cause) if tracker.now >= due else None
-
-
-def _subject(declared: Pipeline | Mart) -> Subject:
-    if isinstance(declared, Pipeline):
-        return subject_of(declared)
-    route = declared.alerts.route()
-    return Subject(name=declared.name, owner=declared.owner, table=declared.table, is_mart=True, route=route)
 
 
 def _follows_outage(tracker: IncidentTracker, declared: Pipeline | Mart, breach: Breach) -> bool:

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from tidegate.alerts.channels import Recipient, channel, channel_names
-from tidegate.alerts.ledger import FindConnection, Route, Subject, from_environment
+from tidegate.alerts.ledger import FindConnection, Route, Subject
 from tidegate.config import documents
 from tidegate.config.alerts import Channels, PlatformAlerts
-from tidegate.config.mart import header_of
+from tidegate.config.connections import connection_if_set
+from tidegate.config.mart import Mart, header_of
 from tidegate.config.parsed import table_names
 from tidegate.config.pipeline import Pipeline
 from tidegate.config.platform import FILENAME, read_platform
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Routing:
     project: Path
-    find: FindConnection = from_environment
+    find: FindConnection = connection_if_set
     default_ui_url: str = ""
 
     @cached_property
@@ -102,10 +103,7 @@ def _salvage(model: type[C], files: Iterable[Path]) -> C:
     return model.model_validate(valid)
 
 
-def subject_of(pipeline: Pipeline) -> Subject:
-    return Subject(
-        name=pipeline.name,
-        owner=pipeline.owner,
-        table=pipeline.table.qualified_name,
-        route=pipeline.alerts.route(),
-    )
+def subject_of(declared: Pipeline | Mart) -> Subject:
+    table = declared.table if isinstance(declared, Mart) else declared.table.qualified_name
+    is_mart, route = isinstance(declared, Mart), declared.alerts.route()
+    return Subject(name=declared.name, owner=declared.owner, table=table, is_mart=is_mart, route=route)

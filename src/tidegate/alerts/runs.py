@@ -10,9 +10,9 @@ import msgspec
 from tidegate.alerts import messages
 from tidegate.alerts.housekeeping import HOUSEKEEPING
 from tidegate.alerts.kinds import kind_of
-from tidegate.alerts.ledger import STORES, Incident, Subject
+from tidegate.alerts.ledger import PLATFORM, STORES, Incident, Subject, key
 from tidegate.alerts.state import MISSED, is_over
-from tidegate.alerts.tracker import PLATFORM, IncidentTracker, key
+from tidegate.alerts.tracker import IncidentTracker
 from tidegate.config.units import spell
 from tidegate.errors import Notice
 from tidegate.stores.runs import last_finished
@@ -56,22 +56,18 @@ def failed(run: Run, tracker: IncidentTracker) -> None:
         kind = "failed"
     names = sorted([*details.get("expectations", []), *map(repr, details.get("files", []))])
     signature = " ".join([kind, run.stage or "", *names])
-    name = key(run.subject, run.side if run.is_one_off else "")
-    main, known = tracker.ledger.incidents.get(key(run.subject)), tracker.ledger.incidents.get(name)
+    topic = run.side if run.is_one_off else ""
+    main, known = (tracker.ledger.incidents.get(key(run.subject, one)) for one in ("", topic))
     if run.is_replay and main and signature in main.told:
         return
     last_success = tracker.facts(str(run.subject.name)).last_success
     if not run.is_one_off and last_success and last_success > run.ended_at:
         return
 
-    incident = _incident(
-        tracker, run, run.side if run.is_one_off else kind, cause, count=1, code=code, details=details
-    )
-    incident.follow(known)
+    incident = _open(tracker, run, topic, topic or kind, cause, count=1, code=code, details=details)
     # A replay is fixed by another replay of its batch, and any other one-off run by being cleared.
     if (waiting := _rerun_name(run) if run.is_one_off else incident.batch) not in (None, *incident.pending):
         incident.pending = [*incident.pending[-199:], str(waiting)]
-    tracker.ledger.incidents[name] = incident
     if signature in incident.told:
         incident.acknowledged = known.acknowledged if known else None
         tracker.remind(incident)
@@ -81,7 +77,7 @@ def failed(run: Run, tracker: IncidentTracker) -> None:
 
 
 def _is_part_of_outage(tracker: IncidentTracker, run: Run, part: str) -> bool:
-    tracker.review_platform({**tracker.store.down}, tracker.now)
+    tracker.review_platform(tracker.store.down, tracker.now)
     if outage := tracker.ledger.incidents.get(key(PLATFORM, part)):
         outage.pending = sorted({*outage.pending, str(run.subject.name)})
     return bool(outage or tracker.end_of_outage(run.started_at, run.ended_at))
@@ -91,7 +87,7 @@ def overran(run: Run, sla: timedelta, tracker: IncidentTracker) -> None:
     if run.is_one_off:
         return
     tracker.follow_rename(run.subject.name)
-    tracker.review_platform({**tracker.store.down}, tracker.now)
+    tracker.review_platform(tracker.store.down, tracker.now)
     known = tracker.ledger.incidents.get(key(run.subject))
     cause = f"The run {run.id} has not ended {spell(sla)} after it was queued, which is its SLA."
     if known and known.kind == "sla":
@@ -99,9 +95,7 @@ def overran(run: Run, sla: timedelta, tracker: IncidentTracker) -> None:
         known.run_id, known.cause, known.seen_at = run.id, cause, run.started_at
         tracker.remind(known)
     elif not known and not tracker.end_of_outage(run.started_at, tracker.now):
-        incident = _incident(tracker, run, "sla", cause, seen_at=run.started_at)
-        tracker.ledger.incidents[key(run.subject)] = incident
-        tracker.announce(incident)
+        tracker.announce(_open(tracker, run, "", "sla", cause, seen_at=run.started_at))
 
 
 def succeeded(run: Run, on_success: bool, tracker: IncidentTracker) -> None:
@@ -177,8 +171,7 @@ def _warn(tracker: IncidentTracker, run: Run) -> None:
         kind = "missing" if warning.code == "missing" else "warning"
         facts: dict[str, Any] = {"code": warning.code, "details": warning.details, "severity": "warning"}
         known = ledger.incidents.get(name)
-        incident = ledger.incidents[name] = _incident(tracker, run, kind, warning.message, **facts)
-        incident.follow(known)
+        incident = _open(tracker, run, _topic(warning), kind, warning.message, **facts)
         incident.acknowledged = known.acknowledged if known else None
     if new := [name for name in found if name not in ledger.warned]:
         ledger.warned |= dict.fromkeys(new, tracker.now)
@@ -193,9 +186,9 @@ def _topic(warning: Notice) -> str:
     return " ".join(["warning", warning.code, *names])
 
 
-def _incident(tracker: IncidentTracker, run: Run, kind: str, cause: str, **facts: Any) -> Incident:
+def _open(tracker: IncidentTracker, run: Run, topic: str, kind: str, cause: str, **facts: Any) -> Incident:
     known = {"stage": run.stage, "batch": run.summary.get("batch"), "run_id": run.id, "seen_at": run.ended_at}
-    return tracker.incident(run.subject, kind, cause, dag_id=run.dag_id, **(known | facts))
+    return tracker.open(run.subject, topic, kind, cause, dag_id=run.dag_id, **(known | facts))
 
 
 def _rerun_name(run: Run) -> str:

@@ -34,18 +34,18 @@ def first_success_within(declared: Pipeline | Mart) -> timedelta:
     return min(declared.sla or declared.timeout, declared.freshness or timedelta.max)
 
 
-def breach_of(pipeline: Pipeline | Mart, last_success: datetime, now: datetime) -> Breach | None:
-    if pipeline.freshness and now > last_success + pipeline.freshness:
+def breach_of(declared: Pipeline | Mart, last_success: datetime, now: datetime) -> Breach | None:
+    if declared.freshness and now > last_success + declared.freshness:
         cause = (
             f"No run has succeeded for {spell(now - last_success)}, and `freshness` allows "
-            f"{spell(pipeline.freshness)}."
+            f"{spell(declared.freshness)}."
         )
-        return Breach("stale", last_success + pipeline.freshness, cause)
-    if isinstance(pipeline, Pipeline) and pipeline.ready_by is not None:
-        zone = ZoneInfo(pipeline.timezone)
-        due = datetime.combine(now.astimezone(zone), pipeline.ready_by, zone)
-        if now.astimezone(UTC) >= due and last_success < _start_of_day(pipeline, due):
-            cause = f"The day's run had not succeeded by {due:%H:%M} ({pipeline.timezone})."
+        return Breach("stale", last_success + declared.freshness, cause)
+    if isinstance(declared, Pipeline) and declared.ready_by is not None:
+        zone = ZoneInfo(declared.timezone)
+        due = datetime.combine(now.astimezone(zone), declared.ready_by, zone)
+        if now.astimezone(UTC) >= due and last_success < _start_of_day(declared, due):
+            cause = f"The day's run had not succeeded by {due:%H:%M} ({declared.timezone})."
             return Breach("late", due.astimezone(UTC), cause)
     return None
 

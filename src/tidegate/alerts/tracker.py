@@ -10,26 +10,19 @@ from typing import Any
 from tidegate.alerts import messages, outbox, pagers
 from tidegate.alerts.channels import Message
 from tidegate.alerts.kinds import KINDS
-from tidegate.alerts.ledger import Incident, Ledger, LedgerStore, Subject
+from tidegate.alerts.ledger import PLATFORM, Incident, Ledger, LedgerStore, Subject, key
 from tidegate.alerts.routing import Routing
 from tidegate.alerts.state import MISSED, UNWELL, Facts, State, read_facts, state_of
 from tidegate.config.mart import Mart, marts_downstream
 from tidegate.config.parsed import Parsed, parse_one
-from tidegate.config.units import spell
+from tidegate.config.units import spell, spell_moment, spell_names
 
-PLATFORM = Subject()
-"""Its incidents are outages, each of which stands for all the pipelines that it holds up."""
 Health = dict[str, str | None]
 """Why each part is down, or None if it is up. A part whose state is unknown is left out."""
 
 HALTING = ("warehouse", "lake", "scheduler", "airflow")
 MANY = 3
 """From so many late tables on, a recipient gets one message for them all."""
-
-
-def key(subject: Subject, topic: str = "") -> str:
-    """A pipeline's failure, overrun and staleness share the key with no topic, and so are one incident."""
-    return f"{subject.name or ''}/{topic}"
 
 
 @dataclass(frozen=True)
@@ -42,12 +35,17 @@ class IncidentTracker:
     _late: list[tuple[str, Incident, Message]] = field(default_factory=list)
     """Each with its label. They are posted at the end, when it is known how many there are."""
 
-    def incident(self, subject: Subject, kind: str, cause: str, **facts: Any) -> Incident:
-        times: dict[str, Any] = dict.fromkeys(("opened_at", "seen_at", "told_at"), self.now)
-        title = KINDS[kind].title
-        return Incident(
-            subject=subject, kind=kind, title=title, cause=cause, is_heard=False, **(times | facts)
+    def open(self, subject: Subject, topic: str, kind: str, cause: str, **facts: Any) -> Incident:
+        """It takes the place of the subject's incident with this topic, and carries on from that."""
+        facts = dict.fromkeys(("opened_at", "seen_at", "told_at"), self.now) | facts
+        new = Incident(
+            subject=subject, kind=kind, title=KINDS[kind].title, cause=cause, is_heard=False, **facts
         )
+        if known := self.ledger.incidents.get(key(subject, topic)):
+            new.opened_at, new.told_at, new.is_heard = known.opened_at, known.told_at, known.is_heard
+            new.count, new.told, new.pending = known.count + new.count, known.told, known.pending
+        self.ledger.incidents[key(subject, topic)] = new
+        return new
 
     def learn(self, files: Mapping[str, Parsed]) -> None:
         """Read the facts of many at once."""
@@ -72,11 +70,11 @@ class IncidentTracker:
             return {}
         facts = self.facts(subject.name)
         if last := facts.last_success:
-            age = f"{spell(self.now - last)} (read at {last.astimezone(UTC):%Y-%m-%d %H:%M} UTC)"
+            age = f"{spell(self.now - last)} (read at {spell_moment(last)})"
         else:
             age = "never loaded" if facts.is_known else "unknown, with no warehouse to ask"
         downstream = [mart.table for mart in facts.files.downstream(self._readers)]
-        return {"Table's age": age, "Downstream": messages.listed(downstream)}
+        return {"Table's age": age, "Downstream": spell_names(downstream)}
 
     @cached_property
     def _readers(self) -> dict[str, list[Mart]]:
@@ -137,14 +135,13 @@ class IncidentTracker:
             message = messages.late_tables(self.routing, incidents, label)
             outbox.post(self.routing, self.ledger, PLATFORM, message, incidents, [recipient])
 
-    def review_platform(self, health: Health, seen_at: datetime) -> None:
+    def review_platform(self, health: Mapping[str, str | None], seen_at: datetime) -> None:
         """Send one message for the parts that went down, and one for those that came back."""
         incidents, opened, closed = self.ledger.incidents, [], []
         for part, cause in health.items():
             incident = incidents.get(name := key(PLATFORM, part))
             if cause and not incident:
-                incident = incidents[name] = self.incident(PLATFORM, part, cause)
-                opened.append(incident)
+                opened.append(self.open(PLATFORM, part, part, cause))
             # A part that was up before another process saw it down is not back.
             elif incident and not cause and seen_at > incident.opened_at:
                 closed.append(name)

@@ -1,15 +1,16 @@
 """The incident of the recipients that take no messages, and what becomes of those that wait for them."""
 
 from collections import defaultdict
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from uuid import uuid4
 
 from msgspec.structs import replace
 
 from tidegate.alerts.channels import Delivery, Message, Notification, Recipient, channel, label
-from tidegate.alerts.ledger import Ledger, LedgerStore
+from tidegate.alerts.ledger import PLATFORM, Ledger, LedgerStore, key
 from tidegate.alerts.routing import Routing
-from tidegate.alerts.tracker import PLATFORM, IncidentTracker, key, track
+from tidegate.alerts.tracker import IncidentTracker, track
+from tidegate.config.units import spell_moment
 
 KIND = "channel"
 KEY = key(PLATFORM, KIND)
@@ -38,13 +39,13 @@ def _review(tracker: IncidentTracker) -> None:
             continue
         _expire(ledger, waiting, tracker.now)
         unset = f"The watchdog has no connection '{channel(recipient[0]).connection_id(recipient[1])}'."
-        since = f"{waiting[0].written_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+        since = spell_moment(waiting[0].written_at)
         causes[name] = (
             f"Nothing has gone by {name} since {since}. {delivery.error or unset} "
             f"Messages not delivered: {_count(waiting)}."
         )
     if causes:
-        incident = ledger.incidents[KEY] = known or tracker.incident(PLATFORM, KIND, "")
+        incident = known or tracker.open(PLATFORM, KIND, KIND, "")
         is_news = not causes.keys() <= set(incident.details.get("recipients", []))
         incident.cause, incident.details = "\n".join([*causes.values(), *ends]), {"recipients": list(causes)}
         if is_news:
@@ -86,11 +87,11 @@ def _expire(ledger: Ledger, waiting: list[Notification], now: datetime) -> None:
         last = {one.dedup_key: one.id for one in waiting}
         _replace(ledger, [one for one in old if one.id != last[one.dedup_key]], [])
     elif any(not one.lost for one in old):
-        count, since = _count(old), old[0].written_at.astimezone(UTC)
+        count = _count(old)
         message = Message(
             headline="[LOST] platform: alerts could not be delivered here",
             tone="bad",
-            facts={"Lost messages": str(count), "Since": f"{since:%Y-%m-%d %H:%M} UTC"},
+            facts={"Lost messages": str(count), "Since": spell_moment(old[0].written_at)},
             advice="They waited for over a day. The Pipelines page shows what is still open.",
         )
         _replace(ledger, old, [replace(old[0], id=uuid4().hex, message=message, lost=count)])

@@ -9,12 +9,13 @@ import requests
 from tidegate.alerts import undelivered
 from tidegate.alerts.actions import name_of
 from tidegate.alerts.kinds import ONE_OFFS
-from tidegate.alerts.ledger import Incident, open_ledger
+from tidegate.alerts.ledger import PLATFORM, Incident, key, open_ledger
 from tidegate.alerts.review import review
 from tidegate.alerts.routing import Routing
-from tidegate.alerts.tracker import PLATFORM, Health, IncidentTracker, key, track
+from tidegate.alerts.tracker import Health, IncidentTracker, track
 from tidegate.config.parsed import Parsed, parse_project
 from tidegate.config.platform import FILENAME, read_platform
+from tidegate.config.project import check_is_project
 from tidegate.errors import BadConfig
 
 PARTS = {"scheduler": "scheduler", "triggerer": "triggerer", "dag-processor": "dag_processor"}
@@ -85,8 +86,7 @@ def _remind(tracker: IncidentTracker) -> None:
 
 def _read_project(routing: Routing) -> dict[str, Parsed]:
     # In the wrong folder every pipeline would seem removed, and its incidents would be dropped.
-    if not (routing.project / "pipelines").is_dir():
-        raise BadConfig("There is no pipelines/ here. Run tidegate in the folder that holds it.")
+    check_is_project(routing.project)
     platform, settings = None, Parsed()
     try:
         platform = read_platform(routing.project)

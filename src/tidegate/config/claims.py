@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tidegate.config import documents
-from tidegate.config.base import Mistake
 from tidegate.config.project import find_file, pipeline_names
 from tidegate.errors import BadConfig
 
@@ -92,7 +91,7 @@ def _shared_ids(root: Path, pipelines: list[str], marts: list[str]) -> Iterator[
 def _placed(root: Path, name: str, message: str, *at: str) -> str:
     with suppress(BadConfig):
         if found := find_file(root, "pipelines", name):
-            return documents.report([Mistake(message, *at)], *found)
+            return documents.placed(*found, message, *at)
     return f"pipelines/{name}.yml: {message}"
 
 

@@ -55,6 +55,10 @@ def read_connection(connection_id: str) -> Connection:
         raise BadConfig(f"{name} is not a connection in JSON ({error}). Write it like {example}.") from None
 
 
+def connection_if_set(connection_id: str) -> Connection | None:
+    return read_connection(connection_id) if is_set(connection_id) else None
+
+
 def use_dev_stack_if_unset() -> None:
     if is_set("lake") or is_set("warehouse"):
         return

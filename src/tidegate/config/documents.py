@@ -87,7 +87,7 @@ def _advice(problem: str, text: str | bytes, line: int) -> str:
     return "Indent with spaces, not tabs, and put quotes around a value with * @ % : # { or [ in it."
 
 
-def line_of(text: str | bytes, at: Sequence[str | int]) -> int | None:
+def line_of(text: str | bytes, at: Place) -> int | None:
     """The line of the key at a place, or of the nearest one above it that the file has."""
     if (node := _Loader(text).get_single_node()) is None:
         return None
@@ -120,12 +120,17 @@ def validate(model: type[M], data: Any, filename: str, text: str | bytes = "", *
 def report(mistakes: list[Mistake], filename: str, text: str | bytes = "") -> str:
     # A key that YAML reads as null, true or 1.5 is text in a path.
     mistakes = [one.moved(*(step if type(step) is int else str(step) for step in one.at)) for one in mistakes]
-    placed = sorted(((line_of(text, one.at) or 0, one) for one in mistakes), key=lambda pair: pair[0])
+    by_line = sorted(((line_of(text, one.at) or 0, one) for one in mistakes), key=lambda pair: pair[0])
     lines = []
-    for line, mistake in placed:
+    for line, mistake in by_line:
         where = f"{filename}:{line}" if line else filename
         lines.append(f"{where}: {JsonPath(mistake.at)}: {mistake}" if mistake.at else f"{where}: {mistake}")
     return "\n".join(dict.fromkeys(lines))
+
+
+def placed(filename: str, text: str | bytes, message: str, *at: str | int) -> str:
+    """The report of one mistake."""
+    return report([Mistake(message, *at)], filename, text)
 
 
 def all_mistakes(model: type[Model], data: Any, context: dict[str, Any]) -> list[Mistake]:

@@ -12,9 +12,8 @@ from pydantic import Field
 
 from tidegate.config import documents
 from tidegate.config.alerts import Alerts
-from tidegate.config.base import Mistake, Model, suggest
-from tidegate.config.claims import conflicts, mart_tables
-from tidegate.config.claims import mart_names as mart_names
+from tidegate.config.base import Model, suggest
+from tidegate.config.claims import conflicts, mart_names, mart_tables
 from tidegate.config.project import find_file, pipeline_names, valid_pipelines
 from tidegate.config.suite import Suite
 from tidegate.config.units import Duration, Names
@@ -147,12 +146,12 @@ def read_mart_suite(root: Path, name: str, columns: Collection[str] | None = Non
     context = {} if columns is None else {"columns": columns}
     suite = documents.validate(Suite, documents.load(text, filename), filename, text, **context)
     if suite.volume:
-        mistake = Mistake("is for pipelines. Use expect_table_row_count_to_be_between.", "volume")
-        raise BadConfig(documents.report([mistake], filename, text))
+        message = "is for pipelines. Use expect_table_row_count_to_be_between."
+        raise BadConfig(documents.placed(filename, text, message, "volume"))
     if rejecting := suite.rejecting + suite.rejecting_in_load:
         at = ("expectations", suite.expectations.index(rejecting[0]), "on_failure")
-        mistake = Mistake("is for pipelines, since a mart has no rejects. Filter the rows in its query.", *at)
-        raise BadConfig(documents.report([mistake], filename, text))
+        message = "is for pipelines, since a mart has no rejects. Filter the rows in its query."
+        raise BadConfig(documents.placed(filename, text, message, *at))
     return suite
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
@@ -102,6 +102,17 @@ def pick_all(paths: Collection[JsonPath], values: list[Any]) -> dict[JsonPath, l
         path: JsonPath(path[1:]).pick(firsts[path[0]]) if firsts and path else path.pick(values)
         for path in paths
     }
+
+
+def walk(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """The value and all that it holds, each with the name of the nearest field above it."""
+    yield name, value
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from walk(inner, key)
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            yield from walk(inner, name)
 
 
 @lru_cache(4096)

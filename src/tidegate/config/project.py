@@ -83,6 +83,11 @@ class Definition:
         return documents.validate(Suite, self.suite_data or {}, f"dq/{self.name}.yml", is_stored=True)
 
 
+def check_is_project(root: Path) -> None:
+    if not (root / "pipelines").is_dir():
+        raise BadConfig("There is no pipelines/ here. Run tidegate in the folder that holds it.")
+
+
 def pipeline_names(root: Path) -> list[str]:
     return file_names(root / "pipelines")
 
@@ -153,8 +158,8 @@ def find_use(root: Path, data: Any, filename: str, text: bytes) -> Use | None:
         return None
     if not (found := find_file(root, FOLDER, str(name))):
         hint = suggest(name, names) if (names := file_names(root / FOLDER)) else "Write that file."
-        mistake = Mistake(f"there is no {FOLDER}/{name}.yml. {hint}", "source", "use")
-        raise BadConfig(documents.report([mistake], filename, text))
+        message = f"there is no {FOLDER}/{name}.yml. {hint}"
+        raise BadConfig(documents.placed(filename, text, message, "source", "use"))
     return Use(*found, data["source"])
 
 
@@ -163,10 +168,8 @@ def check_former_name(root: Path, pipeline: Pipeline, filename: str, text: bytes
     if (old := pipeline.renamed_from) and (
         find_file(root, "pipelines", old) or (root / f"dags/{old}.sql").exists()
     ):
-        mistake = Mistake(
-            f"the project still has a file for {old}. Remove that, or this key.", "renamed_from"
-        )
-        raise BadConfig(documents.report([mistake], filename, text))
+        message = f"the project still has a file for {old}. Remove that, or this key."
+        raise BadConfig(documents.placed(filename, text, message, "renamed_from"))
 
 
 def to_pipeline(name: str, data: Any, filename: str, text: bytes = b"", use: Use | None = None) -> Pipeline:

@@ -15,7 +15,6 @@ from tidegate.config.paths import JsonPath, PathText
 from tidegate.config.units import MaxRejected, Names, Tolerance
 
 _OUR_COLUMNS = {"_batch", "_read_at", "_deleted_at", "_file"}
-_HISTORY_COLUMNS = {"valid_from", "valid_to"}
 _POSTGRES_COLUMNS = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
 RESERVED_COLUMNS = _OUR_COLUMNS | _POSTGRES_COLUMNS
 DOCUMENTS = ("jsonb", "text[]")
@@ -109,6 +108,10 @@ class Table(Model):
         return MODES[self.mode]
 
     @property
+    def _period_columns(self) -> set[str]:
+        return {"valid_from", "valid_to"} if self.writes.has_periods else set()
+
+    @property
     def removes(self) -> bool:
         """Whether a published row that a read does not find may be deleted or marked."""
         return self.writes.replaces or self.on_missing != "keep"
@@ -158,7 +161,7 @@ class Table(Model):
             _check_identifier(part, "name")
         if self.schema_name in ("tidegate", "information_schema") or self.schema_name.startswith("pg_"):
             raise Mistake(f"the schema '{self.schema_name}' is reserved. Choose another.", "name")
-        reserved = RESERVED_COLUMNS | (_HISTORY_COLUMNS if self.writes.has_periods else set())
+        reserved = RESERVED_COLUMNS | self._period_columns
         for name in self.columns:
             _check_identifier(name, "columns", name)
             if name in reserved:
@@ -183,7 +186,7 @@ class Table(Model):
 
     @model_validator(mode="after")
     def _check_renames(self) -> Self:
-        taken = {*self.columns, *RESERVED_COLUMNS, *(_HISTORY_COLUMNS if self.writes.has_periods else ())}
+        taken = {*self.columns, *RESERVED_COLUMNS, *self._period_columns}
         for name, column in self.columns.items():
             if (old := column.renamed_from) is not None:
                 _check_identifier(old, *(at := ("columns", name, "renamed_from")))
@@ -196,7 +199,7 @@ class Table(Model):
 
     @model_validator(mode="after")
     def _check_indexes(self) -> Self:
-        known = {*self.columns, "_batch", "_read_at", *(_HISTORY_COLUMNS if self.writes.has_periods else ())}
+        known = {*self.columns, "_batch", "_read_at", *self._period_columns}
         for at, index in enumerate(self.indexes):
             if not 0 < len(set(index)) == len(index) <= 32:
                 raise Mistake("needs 1 to 32 columns, each named once.", "indexes", at)

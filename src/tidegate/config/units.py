@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
@@ -30,6 +30,14 @@ def spell(span: timedelta, units: Sequence[str] = "dhms") -> str:
     parts = list(zip((days, hours, minutes, seconds), units, strict=True))
     first = next((index for index, (count, _) in enumerate(parts) if count), None)
     return "0s" if first is None else " ".join(f"{n}{unit}" for n, unit in parts[first : first + 2] if n)
+
+
+def spell_moment(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def spell_names(names: Sequence[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _positive(span: timedelta) -> timedelta:

@@ -32,6 +32,7 @@ from tidegate.config.project import (
 from tidegate.config.shared_sources import Use
 from tidegate.config.suite import Expectation, Suite
 from tidegate.config.table import Table
+from tidegate.config.terraform import declared_connections
 from tidegate.errors import BadConfig
 from tidegate.sources.protocol import reader_of
 
@@ -281,37 +282,3 @@ def _unread_files(root: Path, names: list[str]) -> Iterator[str]:
     for folder in ("pipelines", "dq"):
         for path in sorted((root / folder).glob("[!.]*/**/[!.]*.y*ml")):
             yield f"{path.relative_to(root)}: a file in a subfolder is never read. Move it to {folder}/."
-
-
-def declared_connections(root: Path) -> dict[str, set[str]]:
-    """By environment, the keys of each map that is written out in a `connections = …`."""
-    declared: dict[str, set[str]] = {}
-    for file in sorted(root.glob("terraform/[!.]*/[!.]*")):
-        if file.suffix in (".tf", ".tfvars") and file.parent.name != "modules":
-            declared.setdefault(file.parent.name, set()).update(_ids(file, file.relative_to(root)))
-    return declared
-
-
-def _ids(file: Path, filename: Path) -> Iterator[str]:
-    import hcl2
-    from lark import UnexpectedInput
-
-    try:
-        tree = hcl2.parses_to_tree(text := file.read_text("utf-8-sig"))
-    except UnexpectedInput as error:  # its message would quote the file, which may hold secrets
-        raise BadConfig(f"{filename}:{error.line}: not valid HCL. Run `terraform validate`.") from None
-    except (OSError, ValueError) as error:
-        raise BadConfig(f"{filename}: cannot be read ({type(error).__name__}). Save it as UTF-8.") from None
-
-    def name(node: Any) -> str:
-        key = node.children[0].meta
-        return text[key.start_pos : key.end_pos].strip('"')
-
-    def entries(node: Any) -> Iterator[str]:
-        for inner in node.children:
-            if hasattr(inner, "data") and inner.data != "for_object_expr":
-                yield from [name(inner)] if inner.data == "object_elem" else entries(inner)
-
-    for attribute in tree.find_data("attribute"):
-        if name(attribute) == "connections":
-            yield from entries(attribute)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tidegate.config import documents
-from tidegate.config.mart import mart_names
+from tidegate.config.claims import mart_names
 from tidegate.config.paths import JsonPath
 from tidegate.config.pipeline import Pipeline, PipelineFile
 from tidegate.config.project import check_name, find_file, to_pipeline, valid_pipelines

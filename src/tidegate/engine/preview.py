@@ -70,8 +70,7 @@ def preview_pipeline(name: str, file: Path | None, limit: int, *, record: bool =
         fix = "no files, so it takes no --file" if file else "files. Name one to try with --file"
         raise BadConfig(f"{pipeline.filename} reads {fix}.")
     plan = replace(plan_from(None, definition, Options()), limit=limit)
-    with tempfile.TemporaryDirectory(prefix="tidegate-") as scratch, _any_key(pipeline):
-        batch = Batch(pipeline.name, "preview", MemoryLake(), Warehouse(Connection()), Path(scratch))
+    with _trial_batch(pipeline, "preview") as batch:
         batch.write(
             raw := _as_landed(batch, plan, file) if file else reader_of(pipeline).read(batch, plan, None)
         )
@@ -93,12 +92,17 @@ def preview_sample(sample: samples.Sample) -> list[Preview]:
     definition = samples.for_a_sample(sample.definition)
     plan = replace(plan_from(None, definition, Options()), limit=sys.maxsize)
     recorded = sample.pieces(plan.started_at)
-    with tempfile.TemporaryDirectory(prefix="tidegate-") as scratch, _any_key(definition.pipeline()):
-        batch = Batch(definition.name, "sample", MemoryLake(), Warehouse(Connection()), Path(scratch))
+    with _trial_batch(definition.pipeline(), "sample") as batch:
         batch.write(raw := Raw(plan=plan, parts=[], is_sample=True))
         replay = stages.Replay(definition, rejects_by="check")
         stages.transform_parts(batch, plan, [], lambda _: None, replay, recorded)
         return [_preview_of(batch.of(table), raw) for table in definition.tables()]
+
+
+@contextmanager
+def _trial_batch(pipeline: Pipeline, batch_id: str) -> Iterator[Batch]:
+    with tempfile.TemporaryDirectory(prefix="tidegate-") as scratch, _any_key(pipeline):
+        yield Batch(pipeline.name, batch_id, MemoryLake(), Warehouse(Connection()), Path(scratch))
 
 
 @contextmanager

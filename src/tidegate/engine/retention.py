@@ -1,7 +1,4 @@
-"""Removes what is past its retention from the lake and the warehouse. A chore says how much it removed.
-
-A plain delete frees nothing in a versioned bucket: it only adds a marker.
-"""
+"""Removes what is past its retention from the lake and the warehouse. A chore says how much it removed."""
 
 import hashlib
 import logging
@@ -11,22 +8,22 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import groupby, pairwise
-from operator import attrgetter
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from tidegate.config.claims import mart_names
 from tidegate.config.connections import Connection
-from tidegate.config.mart import mart_names
 from tidegate.config.pipeline import Pipeline
 from tidegate.config.project import pipeline_names, read_pipeline
+from tidegate.config.units import spell_moment
 from tidegate.errors import BadConfig
 from tidegate.stores import migrations, names, rejects, runs, watermarks
 from tidegate.stores.lake import Bucket, Lake, MissingBucket
 from tidegate.stores.manifests import Raw, Staged
+from tidegate.stores.versions import Removed, Version, histories, remove
 from tidegate.stores.warehouse import Session, Warehouse
 
-Removed = dict[str, int]
 DATABASES = ("airflow", "warehouse")
 _BACKUP = re.compile(r"(?P<time>[0-9]{8}T[0-9]{6}Z)/(?P<database>[^/]+)\.dump(\.sha256)?")
 # The chart's jobs name a restore check after its time and outcome. Before the first, one is named as `due`.
@@ -35,58 +32,12 @@ _CHECK = re.compile(r"checks/[0-9]{8}T[0-9]{6}Z\.(due|passed|failed)")
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Version:
-    key: str
-    id: str
-    written_at: datetime
-    size: int
-    is_latest: bool
-    is_marker: bool
-
-
 def remover_of(lake: Lake, housekeeping: Connection | None) -> Lake:
     """What is removed must be in the buckets whose manifests were read."""
     if not housekeeping:
         return lake
     own = replace(housekeeping, extra=housekeeping.extras | {"bucket_prefix": lake.prefix})
     return Lake(own, connection_id="housekeeping")
-
-
-def histories(lake: Lake, bucket: Bucket, prefix: str = "") -> Iterator[list[Version]]:
-    """The versions of each key, oldest first, in the order of the keys."""
-    for _, versions in groupby(_versions(lake, bucket, prefix), attrgetter("key")):
-        # S3's times are too coarse to tell all of them apart, so those that are level keep its order.
-        yield sorted(versions, key=attrgetter("is_latest", "written_at"), reverse=True)[::-1]
-
-
-def remove(lake: Lake, bucket: Bucket, versions: Iterable[Version]) -> Removed:
-    """Remove them in order, so that a run that is cut short never lets an older version show again."""
-    # A listing goes on from the last version that it gave, which must still be there.
-    doomed = list(versions)
-    with lake.explained(bucket):
-        for version in doomed:
-            lake.client.delete_object(Bucket=lake.name(bucket), Key=version.key, VersionId=version.id)
-    return {"versions": len(doomed), "bytes": sum(version.size for version in doomed)}
-
-
-def _versions(lake: Lake, bucket: Bucket, prefix: str) -> Iterator[Version]:
-    pages = lake.client.get_paginator("list_object_versions")
-    with lake.explained(bucket):
-        for page in pages.paginate(Bucket=lake.name(bucket), Prefix=prefix):
-            found = [
-                Version(
-                    key=one["Key"],
-                    id=one["VersionId"],
-                    written_at=one["LastModified"],
-                    size=one.get("Size", 0),  # type: ignore[arg-type]
-                    is_latest=one["IsLatest"],
-                    is_marker=is_marker,
-                )
-                for is_marker, listed in ((False, page.get("Versions")), (True, page.get("DeleteMarkers")))
-                for one in listed or ()
-            ]
-            yield from sorted(found, key=attrgetter("key"))
 
 
 def untouched(histories: Iterable[list[Version]], before: datetime) -> Iterator[Version]:
@@ -194,7 +145,7 @@ class Chores:
         made = {dump.key.rpartition("/")[2] for dump in recent if dump.size}
         if not is_new and (missing := [name for name in DATABASES if f"{name}.dump" not in made]):
             raise BadConfig(
-                f"There is no backup of {' or '.join(missing)} since {since:%Y-%m-%d %H:%M} UTC."
+                f"There is no backup of {' or '.join(missing)} since {spell_moment(since)}."
                 " Run `make backup`, which shows why the nightly one fails.",
                 "backup",
             )
@@ -204,7 +155,7 @@ class Chores:
         if not (checks := self._checks()):
             return
         last, advice = checks[-1][-1], "Run `make restore-check`, which shows why."
-        when = f"{last.written_at:%Y-%m-%d %H:%M} UTC"
+        when = spell_moment(last.written_at)
         if last.key.endswith(".failed"):
             raise BadConfig(f"The newest backup could not be restored at {when}. {advice}", "restore")
         if last.written_at < since:

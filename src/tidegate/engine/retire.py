@@ -10,16 +10,17 @@ from psycopg import sql
 from psycopg.errors import DependentObjectsStillExist
 
 from tidegate.config.claims import mart_names
-from tidegate.config.connections import is_set, read_connection
+from tidegate.config.connections import connection_if_set
 from tidegate.config.mart import Mart, check_query, read_mart
-from tidegate.config.project import check_name, find_file, pipeline_names, read_pipeline
+from tidegate.config.project import check_is_project, check_name, find_file, pipeline_names, read_pipeline
 from tidegate.config.table import Table
-from tidegate.engine.retention import Version, histories, remove, remover_of
+from tidegate.engine.retention import remover_of
 from tidegate.errors import BadConfig
 from tidegate.stores import erasures, names, tables
 from tidegate.stores.batch import open_batch
 from tidegate.stores.lake import BATCH_BUCKETS, Bucket, Lake
 from tidegate.stores.locks import LONGEST_WAIT, lock, retry_while_locked
+from tidegate.stores.versions import Version, remove, versions_under
 from tidegate.stores.warehouse import Session
 
 
@@ -40,7 +41,7 @@ def retire(root: Path, name: str, *, dry_run: bool) -> Retired:
     marts = [read_mart(root, one) for one in mart_names(root)]
     in_use |= {one.table for one in marts}
     batch = open_batch(name, "")
-    remover = remover_of(batch.lake, read_connection("housekeeping") if is_set("housekeeping") else None)
+    remover = remover_of(batch.lake, connection_if_set("housekeeping"))
     folders = [name, *names.former_names(batch.lake, name)]
     doomed = {bucket: _versions(remover, bucket, folders) for bucket in BATCH_BUCKETS}
     given_up = [one for one in folders if names.renamed_to(batch.lake, one)]
@@ -48,7 +49,7 @@ def retire(root: Path, name: str, *, dry_run: bool) -> Retired:
         written = [one for one in names.tables_written(session, name) if one not in in_use]
         _check_unread(marts, written)
         dropped = [one for one in written if tables.columns(session, Table.named(one))]
-        if name in given_up and (names.has_rows(session, name) or _has_batches(batch.lake, name)):
+        if name in given_up and (names.has_rows(session, name) or batch.lake.keys("raw", f"{name}/")):
             raise BadConfig(
                 f"The batches of {name} are yet to be moved. Run {names.renamed_to(batch.lake, name)}."
             )
@@ -73,8 +74,7 @@ def retire(root: Path, name: str, *, dry_run: bool) -> Retired:
 
 def _tables_of_others(root: Path, name: str) -> set[str]:
     """A file with a mistake is refused, since it may be the one that has taken over."""
-    if not (root / "pipelines").is_dir():
-        raise BadConfig("There is no pipelines/ here. Run tidegate in the folder that holds it.")
+    check_is_project(root)
     if name in mart_names(root) or (find_file(root, "pipelines", name) and read_pipeline(root, name).enabled):
         raise BadConfig(
             f"{name} would run again. Remove its file first, or give a pipeline `enabled: false`."
@@ -91,14 +91,10 @@ def _check_unread(marts: list[Mart], written: list[str]) -> None:
             raise BadConfig(f"{mart.filename} reads {min(read)}. Change or remove that mart first.")
 
 
-def _has_batches(lake: Lake, name: str) -> bool:
-    return bool(lake.keys("raw", f"{name}/"))
-
-
 def _versions(lake: Lake, bucket: Bucket, folders: list[str]) -> list[Version]:
     kept = f"{folders[0]}/{erasures.FILENAME}"
-    found = (history for name in folders for end in "/." for history in histories(lake, bucket, name + end))
-    return [version for history in found for version in history if version.key != kept]
+    prefixes = (name + end for name in folders for end in "/.")
+    return [one for prefix in prefixes for one in versions_under(lake, bucket, prefix) if one.key != kept]
 
 
 def _drop(session: Session, dropped: list[str]) -> None:

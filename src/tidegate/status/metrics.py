@@ -9,7 +9,8 @@ from typing import Any, get_args
 from prometheus_client import CollectorRegistry
 from prometheus_client.core import GaugeMetricFamily
 
-from tidegate.status.overview import Overview, PipelineStatus, State, read_overview
+from tidegate.alerts.state import State
+from tidegate.status.overview import Overview, PipelineStatus, read_overview
 
 _OF_A_PIPELINE: dict[str, tuple[str, Callable[[PipelineStatus], float | None]]] = {
     "freshness_limit_seconds": ("How old `freshness` lets the table be.", lambda one: one.freshness_seconds),

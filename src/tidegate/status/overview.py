@@ -1,40 +1,31 @@
 """Puts the files, the audit tables and the incidents together. What cannot be read becomes a notice."""
 
-import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time
 from functools import partial
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import get_args
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from tidegate.alerts.ledger import Action, Incident, Ledger, open_ledger
-from tidegate.alerts.state import MISSED, Facts, read_facts, read_runs, state_of
-from tidegate.alerts.state import State as State
+from tidegate.alerts.state import MISSED, Facts, State, read_facts, read_runs, state_of
 from tidegate.config.connections import read_connection
 from tidegate.config.mart import marts_downstream
-from tidegate.config.parsed import Parsed, parse_project
-from tidegate.config.parsed import table_names as table_names
+from tidegate.config.parsed import Parsed, parse_project, table_names
 from tidegate.config.platform import read_platform
-from tidegate.errors import BadConfig, BadData, Details, Temporary, TidegateError
-from tidegate.status.spreadsheet import as_csv
-from tidegate.stores import failing_rows, history
-from tidegate.stores.batch import check_batch_id
+from tidegate.errors import BadConfig, Details, Temporary, TidegateError
+from tidegate.status.reports import read_verdict, with_timeout
+from tidegate.stores import history
 from tidegate.stores.history import Gate, RejectedRecord, Run
-from tidegate.stores.lake import Lake
-from tidegate.stores.manifests import REPORT, Verdict
+from tidegate.stores.manifests import Verdict
 
 Readable = Callable[[list[str]], set[str]]
 """Of these DAGs, those that the caller may read."""
-T = TypeVar("T")
 
-LAKE_SECONDS = 5
 RUNS_SHOWN = 60
 REJECTS_SHOWN = 25
 WITHHELD = "Its cause is shown to those who may read every pipeline."
@@ -241,7 +232,7 @@ def _read_ledger(*, with_warehouse: bool) -> tuple[Ledger, list[str]]:
     """With what is wrong with the stores that keep it."""
     warehouse = ["warehouse"] if with_warehouse else []
     try:
-        return _with_timeout(partial(_ledger_in, [*warehouse, "lake"]))
+        return with_timeout(partial(_ledger_in, [*warehouse, "lake"]))
     except Temporary as error:
         ledger, troubles = _ledger_in(warehouse)
         return ledger, [*troubles, str(error)]
@@ -259,7 +250,7 @@ def read_detail(root: Path, name: str, readable: Readable = set) -> Detail:
     notices, verdict, rejects = list(overview.notices), None, []
     if pipeline.gate:
         try:
-            verdict = _read_verdict(name, pipeline.gate.batch)
+            verdict = read_verdict(name, pipeline.gate.batch)
         except TidegateError as error:
             notices.append(f"The last verdict cannot be shown. {error}")
     if batches := [batch for run in pipeline.runs if run.rejected for batch in run.batches]:
@@ -298,64 +289,8 @@ def _further_tables(pipeline: PipelineStatus) -> list[FurtherTable]:
             name,
             table,
             next(iter(loads.get(name, [])), None),
-            _read_verdict(name, batch) if batch else None,
+            read_verdict(name, batch) if batch else None,
             batch,
         )
         for name, table in pipeline.more_tables.items()
     ]
-
-
-def read_report(name: str, batch: str) -> bytes | None:
-    return _from_reports(f"{name}/{batch}/{REPORT}") if _is_batch_id(batch) else None
-
-
-def count_failing_rows(name: str, batch: str) -> int:
-    verdict = _read_verdict(name, batch) if _is_batch_id(batch) else None
-    return verdict.failing if verdict else 0
-
-
-def read_failing_rows(name: str, batch: str) -> Iterator[bytes] | None:
-    """As a CSV file."""
-    if not _is_batch_id(batch) or not (verdict := _read_verdict(name, batch)) or not verdict.failing:
-        return None
-    lake, key = Lake(read_connection("lake"), is_urgent=True), f"{name}/{batch}/{failing_rows.FILENAME}"
-    rows = _with_timeout(partial(failing_rows.read, lake, key))
-    return None if rows is None else as_csv(verdict.findings, rows)
-
-
-def _is_batch_id(batch: str) -> bool:
-    try:
-        check_batch_id(batch)
-    except BadConfig:
-        return False
-    return True
-
-
-def _read_verdict(name: str, batch: str) -> Verdict | None:
-    content = _from_reports(key := f"{name}/{batch}/{Verdict.filename}")
-    try:
-        return msgspec.json.decode(content, type=Verdict) if content else None
-    except msgspec.DecodeError as error:
-        raise BadData(f"{key} is damaged ({error}).") from None
-
-
-def _from_reports(key: str) -> bytes | None:
-    return _with_timeout(lambda: Lake(read_connection("lake"), is_urgent=True).get("reports", key))
-
-
-def _with_timeout(read: Callable[[], T]) -> T:
-    """The lake's client is set for batches, and would try for minutes."""
-    answer: Future[T] = Future()
-
-    def work() -> None:
-        try:
-            answer.set_result(read())
-        except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
-            answer.set_exception(error)
-
-    # Not an executor, whose threads would keep a command from ending.
-    threading.Thread(target=work, daemon=True).start()
-    try:
-        return answer.result(LAKE_SECONDS)
-    except TimeoutError:
-        raise Temporary(f"The lake did not answer within {LAKE_SECONDS} s.", "lake") from None

@@ -3,8 +3,9 @@
 from datetime import datetime, timedelta
 
 from tidegate.alerts.ledger import Action
+from tidegate.alerts.state import State
 from tidegate.config.units import spell
-from tidegate.status.overview import PipelineStatus, State
+from tidegate.status.overview import PipelineStatus
 from tidegate.stores.history import GateOutcome, Run
 
 STATES: dict[State, str] = {

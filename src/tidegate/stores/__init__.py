@@ -1,1 +1,1 @@
-"""The lake, the warehouse and the connections that reach them."""
+"""The lake, and all SQL on the warehouse's `tidegate` schema."""

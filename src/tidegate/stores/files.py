@@ -78,7 +78,7 @@ def published_versions(session: Session, pipeline: str, table: str) -> dict[str,
         AND EXISTS (SELECT FROM pg_tables WHERE schemaname || '.' || tablename = %(table)s)
         AND (%(has_rows)s OR loaded_rows = 0)
     """
-    is_filled = has_rows(session, Table.model_construct(name=table, mode="replace", columns={}))
+    is_filled = has_rows(session, Table.named(table))
     given = {"pipeline": pipeline, "table": table, "has_rows": is_filled}
     undone = "SELECT name, version FROM tidegate.files WHERE pipeline = %s AND seen_at = undone_seen_at"
     return dict(session.execute(query, given).fetchall() + session.execute(undone, [pipeline]).fetchall())

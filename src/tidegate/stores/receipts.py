@@ -77,7 +77,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
         return f"{pipeline}/{FOLDER}/{moment}-{self.kind}-{self.batch}.json"
 
 
-_decode = msgspec.json.Decoder(Receipt).decode
+_encode, _decode = msgspec.json.encode, msgspec.json.Decoder(Receipt).decode
 
 
 def now(session: Session) -> datetime:
@@ -87,15 +87,7 @@ def now(session: Session) -> datetime:
 
 def add(session: Session, pipeline: str, receipts: Sequence[Receipt], *, is_in_lake: bool = False) -> None:
     rows = [
-        [
-            pipeline,
-            one.batch,
-            one.made_at,
-            one.kind,
-            one.made_by,
-            msgspec.json.encode(one).decode(),
-            is_in_lake,
-        ]
+        [pipeline, one.batch, one.made_at, one.kind, one.made_by, _encode(one).decode(), is_in_lake]
         for one in receipts
     ]
     if rows:
@@ -166,7 +158,7 @@ def copy_to_lake(session: Session, lake: Lake, pipeline: str) -> bool:
     waiting = [_decode(content) for (content,) in session.execute(query, [pipeline])]
     try:
         with ThreadPoolExecutor(AT_ONCE) as pool:
-            list(pool.map(lambda one: lake.put("raw", one.key(pipeline), msgspec.json.encode(one)), waiting))
+            list(pool.map(lambda one: lake.put("raw", one.key(pipeline), _encode(one)), waiting))
     except TidegateError as error:
         log.warning("%s: the receipt is only in the warehouse, until the next load. %s", pipeline, error)
         return False

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, LiteralString
 
 import msgspec
 from psycopg import sql
@@ -106,9 +106,9 @@ def record_success(
     }
     row = _columns(summary) | facts | more | {"undone_by": None}
     if loaded_at:
-        _upsert(session, row | {"finished_at": loaded_at}, sql.SQL("true"), kept=_HISTORY)
+        _upsert(session, row | {"finished_at": loaded_at}, kept=_HISTORY)
     else:
-        _upsert(session, row, sql.SQL("true"))
+        _upsert(session, row)
 
 
 def record_undos(session: Session, pipeline: str, undone_by: dict[str, str | None]) -> None:
@@ -146,7 +146,7 @@ def record_mart(session: Session, summary: Summary, table: str) -> None:
     query = "SELECT coalesce(min(started_at), now()) FROM tidegate.runs WHERE pipeline = %s AND batch = %s"
     [(started_at,)] = session.execute(query, [summary.pipeline, summary.batch])
     facts = {"table_name": table, "started_at": started_at}
-    _upsert(session, _columns(summary) | facts, sql.SQL("true"))
+    _upsert(session, _columns(summary) | facts)
 
 
 def record_failure(session: Session, summary: Summary, started_at: datetime, *, backfill: bool) -> None:
@@ -155,7 +155,7 @@ def record_failure(session: Session, summary: Summary, started_at: datetime, *, 
     One that fails again keeps its place among the others.
     """
     row = _columns(summary) | {"started_at": started_at, "backfill": backfill}
-    _upsert(session, row, sql.SQL("runs.status IN ('failed', 'built')"), kept=("started_at",))
+    _upsert(session, row, "runs.status IN ('failed', 'built')", kept=("started_at",))
 
 
 def record_resumed(session: Session, pipeline: str, batches: list[str], run: str) -> None:
@@ -169,12 +169,14 @@ def _columns(summary: Summary) -> dict[str, Any]:
     return row | {name: Jsonb(row[name]) for name in ("error_details", "warning_codes")}
 
 
-def _upsert(session: Session, row: dict[str, Any], condition: sql.SQL, kept: tuple[str, ...] = ()) -> None:
+def _upsert(
+    session: Session, row: dict[str, Any], condition: LiteralString = "true", kept: tuple[str, ...] = ()
+) -> None:
     names = [sql.Identifier(name) for name in row]
     updated = [name for name in row | {"finished_at": None} if name not in kept]
     updates = [sql.SQL("{0} = excluded.{0}").format(sql.Identifier(name)) for name in updated]
     lists = map(sql.SQL(", ").join, (names, map(sql.Placeholder, row), updates))
-    session.execute(sql.SQL(_UPSERT).format(*lists, condition), row)
+    session.execute(sql.SQL(_UPSERT).format(*lists, sql.SQL(condition)), row)
 
 
 def _row(session: Session, pipeline: str, batch: str) -> dict[str, Any]:

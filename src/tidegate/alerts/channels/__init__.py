@@ -107,6 +107,10 @@ class Channel(Protocol):
         """Raise `NotSent` if it was not taken. Of any other error, only the type is shown."""
 
 
+def timeout_of(connection: "Connection") -> float:
+    return float(connection.extras.get("timeout") or TIMEOUT_SECONDS)
+
+
 def label(recipient: Recipient) -> str:
     return "{} to {}".format(*recipient)
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tidegate.alerts.channels import TIMEOUT_SECONDS, NotSent, Recipients
+from tidegate.alerts.channels import NotSent, Recipients, timeout_of
 
 if TYPE_CHECKING:
     from requests import Response
@@ -10,9 +10,21 @@ if TYPE_CHECKING:
     from tidegate.config.connections import Connection
 
 
-def by_connection(meaning: str, *, holds: str, default: str, **traits: Any) -> Recipients:
-    expected = f"a connection id. Name the connection that holds {holds}"
-    return Recipients(meaning, "[a-z][a-z0-9_]*", expected, (default,), **traits)
+def by_connection(module: str, reached: str, holds: str, *, are_pagers: bool = False) -> Recipients:
+    """A channel's usual connection has its name."""
+    return Recipients(
+        f"The connections of {reached}.",
+        "[a-z][a-z0-9_]*",
+        f"a connection id. Name the connection that holds {holds}",
+        (module.rpartition(".")[2],),
+        # Most chat services take one message a second, and Slack may answer "ok" to more and drop them.
+        pause_seconds=0 if are_pagers else 1,
+        are_pagers=are_pagers,
+    )
+
+
+def connection_id(to: str) -> str:
+    return to
 
 
 def post(connection: "Connection", url: str, payload: dict[str, Any]) -> "Response":
@@ -23,7 +35,7 @@ def post(connection: "Connection", url: str, payload: dict[str, Any]) -> "Respon
         return requests.post(
             url,
             json=payload,
-            timeout=float(connection.extras.get("timeout") or TIMEOUT_SECONDS),
+            timeout=timeout_of(connection),
             proxies={"http": proxy, "https": proxy} if proxy else None,
             allow_redirects=False,
         )

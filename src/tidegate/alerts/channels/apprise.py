@@ -4,26 +4,19 @@ import re
 from html import escape
 from typing import TYPE_CHECKING
 
-from tidegate.alerts.channels import TIMEOUT_SECONDS, Message, Notification, NotSent, Refused
+from tidegate.alerts.channels import Message, Notification, NotSent, Refused, timeout_of
 from tidegate.alerts.channels._webhooks import by_connection
+from tidegate.alerts.channels._webhooks import connection_id as connection_id
 
 if TYPE_CHECKING:
     from tidegate.config.connections import Connection
 
 RECIPIENTS = by_connection(
-    "The connections of the other services that are notified, such as Teams.",
-    holds="the service's Apprise URL",
-    default="apprise",
-    # Apprise paces a service only within one process, and most take about one message a second.
-    pause_seconds=1,
+    __name__, "the other services that are notified, such as Teams", "the service's Apprise URL"
 )
 TYPES = {"bad": "failure", "warning": "warning", "good": "success"}
 LONGEST_DETAILS = 3_000
 _MENTION = re.compile(r"(?<![^\W_])@|<(?=!)")
-
-
-def connection_id(to: str) -> str:
-    return to
 
 
 def send(connection: "Connection", notification: Notification) -> None:
@@ -39,7 +32,7 @@ def send(connection: "Connection", notification: Notification) -> None:
         _without_mentions(message.headline),
         TYPES[message.tone],
         NotifyFormat.HTML,
-        timeout=float(connection.extras.get("timeout") or TIMEOUT_SECONDS),
+        timeout=timeout_of(connection),
     ) as result:
         if not result:
             # Its reasons are prose, which may hold the URL.

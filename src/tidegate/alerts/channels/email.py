@@ -5,14 +5,7 @@ from contextlib import closing, suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
-from tidegate.alerts.channels import (
-    TIMEOUT_SECONDS,
-    NotForRecipient,
-    Notification,
-    NotSent,
-    Recipients,
-    Refused,
-)
+from tidegate.alerts.channels import NotForRecipient, Notification, NotSent, Recipients, Refused, timeout_of
 
 if TYPE_CHECKING:
     from email.message import EmailMessage
@@ -76,7 +69,7 @@ def _submit(connection: "Connection", notification: Notification) -> None:
         raise NotSent("The connection 'smtp_default' must log in with a password: `auth_type` is not basic.")
     context = None if extras.get("ssl_context") == "none" else ssl.create_default_context()
     host, port = connection.host or "", connection.port or 0
-    timeout = float(extras.get("timeout") or TIMEOUT_SECONDS)
+    timeout = timeout_of(connection)
     is_plain = _is_on(extras.get("disable_ssl"))
     with closing(
         smtplib.SMTP(host, port, timeout=timeout)

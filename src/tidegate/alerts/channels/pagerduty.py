@@ -5,23 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 from tidegate.alerts.channels import Message, Notification, NotSent, Refused
 from tidegate.alerts.channels._webhooks import by_connection, post
+from tidegate.alerts.channels._webhooks import connection_id as connection_id
 
 if TYPE_CHECKING:
     from tidegate.config.connections import Connection
 
 RECIPIENTS = by_connection(
-    "The connections of the PagerDuty services that are paged, for failures only.",
-    holds="the service's integration key",
-    default="pagerduty",
+    __name__,
+    "the PagerDuty services that are paged, for failures only",
+    "the service's integration key",
     are_pagers=True,
 )
 LONGEST_SUMMARY = 1_024
 # An event may have 512 KB, and JSON spends up to 12 bytes on a character.
 LONGEST_CAUSE = 20_000
-
-
-def connection_id(to: str) -> str:
-    return to
 
 
 def send(connection: "Connection", notification: Notification) -> None:

@@ -7,25 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from tidegate.alerts.channels import Message, Notification, NotSent, Refused
 from tidegate.alerts.channels._webhooks import by_connection, post
+from tidegate.alerts.channels._webhooks import connection_id as connection_id
 
 if TYPE_CHECKING:
     from tidegate.config.connections import Connection
 
-RECIPIENTS = by_connection(
-    "The connections of the Slack webhooks that are posted to.",
-    holds="the channel's webhook",
-    default="slack",
-    # Slack takes one message a second, and may answer "ok" to more and drop them.
-    pause_seconds=1,
-)
+RECIPIENTS = by_connection(__name__, "the Slack webhooks that are posted to", "the channel's webhook")
 ICONS = {"bad": ":red_circle:", "warning": ":warning:", "good": ":white_check_mark:"}
 # Slack takes 50 blocks, with 3,000 characters in each.
 MOST_DETAILS = 40
 LONGEST_TEXT = 2_900
-
-
-def connection_id(to: str) -> str:
-    return to
 
 
 def send(connection: "Connection", notification: Notification) -> None:

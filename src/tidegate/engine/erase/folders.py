@@ -8,9 +8,9 @@ from datetime import datetime
 from itertools import groupby
 from typing import IO
 
-from tidegate.engine.retention import Version, histories, remove
 from tidegate.stores.batch import Batch
 from tidegate.stores.lake import Bucket, Lake
+from tidegate.stores.versions import Version, remove, versions_under
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,7 @@ class Folder:
         return [one for one in self.versions if one.is_latest and not one.is_marker]
 
     def listed_again(self) -> "Folder":
-        found = histories(self.remover, self.bucket, self.batch.key(""))
-        return replace(self, versions=[one for history in found for one in history])
+        return replace(self, versions=versions_under(self.remover, self.bucket, self.batch.key("")))
 
     @contextmanager
     def opened(self, version: Version) -> Iterator[IO[bytes]]:
@@ -57,7 +56,7 @@ def folders(of: Batch, remover: Lake, bucket: Bucket) -> Iterator[Folder]:
     """Those of a pipeline and of its further tables, or of a mart."""
     for prefix in (f"{of.pipeline}/", f"{of.pipeline}."):
         # A listing goes on from the last version that it gave, which must still be there.
-        versions = [one for history in histories(remover, bucket, prefix) for one in history]
+        versions = versions_under(remover, bucket, prefix)
         for path, found in groupby(versions, lambda one: one.key.split("/")[:-1][:2]):
             if len(path) == 2 and not path[1].startswith("_"):
                 yield Folder(replace(of, pipeline=path[0], id=path[1]), remover, bucket, list(found))

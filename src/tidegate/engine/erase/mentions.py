@@ -2,10 +2,11 @@
 
 import html
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tidegate.config.paths import walk
 from tidegate.engine.erase.keys import Key
 from tidegate.engine.erase.sieve import TELLING, words_in
 from tidegate.errors import Details
@@ -33,7 +34,7 @@ class Mentions:
             self.add(json.dumps({name: value}, ensure_ascii=False, separators=(",", ":"))[1:-1])
 
     def add(self, values: Any) -> None:
-        for text in _texts(values):
+        for text in (str(one) for _, one in walk(values) if type(one) in (str, int)):
             if len(text) >= TELLING and not self.is_everything:
                 # A message quotes only the start of a long value.
                 self._terms |= spellings(text[:40])
@@ -76,11 +77,3 @@ class Mentions:
 def spellings(text: str) -> set[str]:
     quoted = (json.dumps(text), json.dumps(text, ensure_ascii=False), repr(text))
     return {text, html.escape(text), html.escape(text, quote=False), *(one[1:-1] for one in quoted)}
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list | tuple):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts(inner)
-    elif type(value) in (str, int):
-        yield str(value)

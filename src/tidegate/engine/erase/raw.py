@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from dataclasses import replace as changed
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, cast
 
 import msgspec
 import zstandard
 from msgspec.structs import replace
 
 from tidegate.config.columns import Column, ColumnType, Unread
-from tidegate.config.paths import JsonPath
+from tidegate.config.paths import JsonPath, walk
 from tidegate.config.pipeline import Pipeline
 from tidegate.config.project import Definition
 from tidegate.config.table import Table
@@ -28,13 +28,13 @@ from tidegate.engine.erase.pieces import parsed
 from tidegate.engine.erase.remains import LISTED, is_remains, write_remains
 from tidegate.engine.erase.sieve import Sieve, decoded, decoded_keys
 from tidegate.engine.plan import Cuts
-from tidegate.engine.retention import Version
 from tidegate.errors import BadConfig, BadData
 from tidegate.sources.protocol import reader_of
 from tidegate.stores.batch import Batch, encode
 from tidegate.stores.erasures import Erasures
 from tidegate.stores.manifests import Checkpoint, Plan, Raw
 from tidegate.stores.pages import read_parts
+from tidegate.stores.versions import Version
 from tidegate.transform.chunks import Chunk
 from tidegate.transform.json_body import decode
 from tidegate.transform.rows import Piece
@@ -133,7 +133,8 @@ class RawBatch:
         sieve, met = Sieve(pipeline, erasures), set[str]()
         for label, body in read_parts(self.folder.batch, self.parts if sought else ()):
             lines = (body.splitlines() if label.lines else [body]) if label.is_parent else []
-            if objects := list(_objects([parsed(line.decode("utf-8-sig", "replace")) for line in lines])):
+            records = [parsed(line.decode("utf-8-sig", "replace")) for line in lines]
+            if objects := [one for _, one in walk(records) if isinstance(one, dict)]:
                 nothing = [msgspec.Raw(b"{}")] * len(objects)
                 sieve.find(Chunk(1, nothing, objects, [(label.read_at, len(objects))]))
                 values = (value for one in objects for value in one.values() if type(value) in (str, int))
@@ -238,11 +239,3 @@ def _unpacked(file: IO[bytes]) -> IO[bytes]:
 
 def _is_part(version: Version) -> bool:
     return not version.is_marker and not version.key.endswith(".json")
-
-
-def _objects(value: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(value, dict):
-        yield value
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _objects(inner)

@@ -10,15 +10,16 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from tidegate.config.connections import is_set, read_connection
+from tidegate.config.connections import connection_if_set
 from tidegate.config.project import Definition
+from tidegate.config.units import spell_names
 from tidegate.engine.erase import results, tables
 from tidegate.engine.erase.folders import Folder, folders
 from tidegate.engine.erase.keys import columns_in, key_of
 from tidegate.engine.erase.mentions import WITHHELD, Mentions
 from tidegate.engine.erase.raw import Note, RawBatch
 from tidegate.engine.erase.sieve import SUSPECT
-from tidegate.engine.retention import histories, remove, remover_of
+from tidegate.engine.retention import remover_of
 from tidegate.errors import Notice
 from tidegate.load.incoming import drop_copies
 from tidegate.load.renames import rename_columns
@@ -29,6 +30,7 @@ from tidegate.stores.batch import Batch
 from tidegate.stores.erasures import Erasures
 from tidegate.stores.lake import BATCH_BUCKETS, Lake
 from tidegate.stores.locks import LONGEST_WAIT, retry_while_locked
+from tidegate.stores.versions import remove, versions_under
 from tidegate.stores.warehouse import Session
 
 WithholdAlerts = Callable[[set[str], Mentions, set[str]], int]
@@ -67,9 +69,7 @@ class Sweep:
 
     @cached_property
     def remover(self) -> Lake:
-        return remover_of(
-            self.batch.lake, read_connection("housekeeping") if is_set("housekeeping") else None
-        )
+        return remover_of(self.batch.lake, connection_if_set("housekeeping"))
 
     def folder_of(self, batch: str) -> Folder:
         """Its raw folder, with no object listed."""
@@ -132,8 +132,7 @@ class Sweep:
                 else:
                     left.append(name)
         if left:
-            named = ", ".join(left[:20]) + (f" and {len(left) - 20:,} more" if len(left) > 20 else "")
-            self.warnings.append(Notice("unreadable", _LEFT.format(named)))
+            self.warnings.append(Notice("unreadable", _LEFT.format(spell_names(left))))
 
     @property
     def touched(self) -> set[str]:
@@ -242,8 +241,7 @@ class Sweep:
             for folder in folders(changed(self.batch, pipeline=name), self.remover, "reports"):
                 if folder.batch.id in touched or results.quotes(folder, self.mentions):
                     self.counts["versions"] += folder.remove()
-        copies = [one for history in histories(self.remover, "reports", ledger.KEY) for one in history]
-        old = [one for one in copies if not one.is_latest]
+        old = [one for one in versions_under(self.remover, "reports", ledger.KEY) if not one.is_latest]
         self.counts["versions"] += remove(self.remover, "reports", old)["versions"]
 
     def clean_former_names(self) -> None:

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tidegate.config.connections import variable
 from tidegate.ops.sandbox.process import (
     LOOPBACK,
     Process,
@@ -120,7 +121,7 @@ class Airflow:
         return {
             **inherited,
             **{f"AIRFLOW__{name}": str(value) for name, value in settings.items()},
-            **{f"AIRFLOW_CONN_{name.upper()}": json.dumps(each) for name, each in self.connections.items()},
+            **{variable(name): json.dumps(each) for name, each in self.connections.items()},
             "AIRFLOW_HOME": str(self.home),
             "TIDEGATE_AIRFLOW_URL": self.url,
             "TIDEGATE_UI_URL": self.url,

@@ -13,7 +13,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 from tidegate.config.base import suggest
-from tidegate.config.connections import read_connection
+from tidegate.config.connections import store_connection
 from tidegate.errors import BadConfig, exit_on_failure
 from tidegate.stores.lake import Lake
 
@@ -72,9 +72,6 @@ def drop_reports(lake: Lake, offices: Iterable[str] = PUNCTUAL, *, replace: bool
 
 
 if __name__ == "__main__":
-    from tidegate.config.connections import use_dev_stack_if_unset
-
     with exit_on_failure():
-        use_dev_stack_if_unset()
-        dropped = drop_reports(Lake(read_connection("lake")), sys.argv[1:] or PUNCTUAL, replace=True)
+        dropped = drop_reports(Lake(store_connection("lake")), sys.argv[1:] or PUNCTUAL, replace=True)
     sys.stdout.writelines(f"Dropped {key}.\n" for key in dropped)

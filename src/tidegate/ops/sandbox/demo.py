@@ -20,8 +20,8 @@ from tidegate.ops.sandbox.postgres import connect
 from tidegate.ops.sandbox.process import free_port
 from tidegate.ops.sandbox.shop import Query
 from tidegate.ops.sandbox.stack import Stack, claimed_folder, running_stack
+from tidegate.stores.summary import STAGES
 
-STAGES = ("extract", "transform", "validate", "load")
 MARKS = {"success": ("✓", "green"), "failed": ("✗", "red")}
 NEWEST_ORDERS = """
     select id, status, amount, city, tags::text, to_char(updated_at, 'YYYY-MM-DD HH24:MI') as updated_at

@@ -20,6 +20,7 @@ from typing import IO, Any
 from urllib.parse import unquote
 
 from tidegate.config.connections import Connection, variable
+from tidegate.config.paths import walk
 from tidegate.errors import BadConfig, Temporary, TidegateError
 from tidegate.sources.python.worker import Call, End, Page
 from tidegate.stores.secrets import mask, protect
@@ -93,7 +94,7 @@ def protect_secrets(connection: Connection) -> None:
     """Nothing says how a function logs in, so whatever could be a secret is masked."""
     in_address = re.findall("//[^/:]*:([^/]*)@", connection.host or "")
     key_as_login = [connection.login] if connection.login and not connection.password else []
-    texts = _texts(connection.extras, "")
+    texts = _texts(connection.extras)
     in_extras = [text for name, text in texts if _SECRET_NAME.search(name) or len(text) >= _LONG]
     for secret in [connection.password or "", *in_address, *key_as_login, *in_extras]:
         # The log is masked a line at a time, and a private key has many.
@@ -103,8 +104,8 @@ def protect_secrets(connection: Connection) -> None:
 
 def refuse_secrets(function: str, state: dict[str, Any], connection: Connection) -> None:
     """Only what is surely a secret counts, since a tap's state repeats some of its settings."""
-    named = [text for name, text in _texts(connection.extras, "") if _SURE_NAME.search(name)]
-    saved = "\n".join(f"{text}\n{unquote(text)}" for _, text in _texts(state, ""))
+    named = [text for name, text in _texts(connection.extras) if _SURE_NAME.search(name)]
+    saved = "\n".join(f"{text}\n{unquote(text)}" for _, text in _texts(state))
     if any(len(secret) >= _LONG and secret in saved for secret in [connection.password or "", *named]):
         raise BadConfig(
             f"{function} left a secret of its connection in `context.state`, which is stored in the clear."
@@ -112,12 +113,5 @@ def refuse_secrets(function: str, state: dict[str, Any], connection: Connection)
         )
 
 
-def _texts(value: Any, name: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for key, one in value.items():
-            yield from _texts(one, key)
-    elif isinstance(value, list):
-        for one in value:
-            yield from _texts(one, name)
-    elif isinstance(value, str):
-        yield name, value
+def _texts(value: Any) -> Iterator[tuple[str, str]]:
+    return ((name, one) for name, one in walk(value) if isinstance(one, str))

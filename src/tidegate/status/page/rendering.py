@@ -2,11 +2,11 @@
 
 import secrets
 from collections.abc import Callable
-from datetime import UTC
 
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from tidegate.config.units import spell_moment
 from tidegate.status import wording
 from tidegate.status.charts import duration_chart, rows_chart
 
@@ -40,7 +40,7 @@ def renderer(airflow_path: str) -> Render:
     templates.filters |= {
         "number": "{:,}".format,
         "span": wording.span,
-        "moment": lambda moment: f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+        "moment": spell_moment,
     }
 
     def render(template: str, code: int = 200, /, **values: object) -> HTMLResponse:

@@ -13,9 +13,9 @@ from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 
 from tidegate.config.project import file_names
 from tidegate.errors import TidegateError
-from tidegate.status.overview import count_failing_rows, read_failing_rows, read_report
 from tidegate.status.page.rendering import PRIVATE, Render
 from tidegate.status.page.visitor import Visitor, require
+from tidegate.status.reports import count_failing_rows, read_failing_rows, read_report
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from fastapi import HTTPException
 
-from tidegate.status.overview import table_names
+from tidegate.config.parsed import table_names
 
 # One answer for both cases, so that it does not tell which pipelines exist.
 UNKNOWN = "There is no such pipeline, or you may not read its DAG."
