@@ -1,6 +1,6 @@
 """An erasure leaves other people's rows, and the runs around it, as they would have been."""
 
-from tests.engine.erase.test_erase import ADA, BOB, COLUMNS, CY, ada, batches
+from tests.engine.erase.people import ADA, BOB, COLUMNS, CY, ada, batches
 from tests.engine.erase.test_sources import declare, drop
 from tests.fake_api import Reply
 from tidegate.engine import stages
