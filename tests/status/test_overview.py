@@ -92,6 +92,23 @@ def test_the_code_and_details_of_a_failure_and_a_warning_are_shown(project, api)
     assert {"code": "expectation", "details": {"expectations": [f"{name} on v"]}} in warned["warning_codes"]
 
 
+def test_a_warehouse_that_spells_dates_in_its_own_way_is_read(project):
+    declare(project, "items", freshness="1h")
+    ran(project, "items", 90)
+    project.connect_to(
+        "warehouse", project.stores["warehouse"] | {"extra": {"options": "-cDateStyle=German"}}
+    )
+    assert states(project) == [("items", "late")]
+
+
+def test_a_run_of_files_keeps_the_warnings_that_were_stored_with_no_codes(project):
+    ran(project, "reports", 9, batch="run.1", warnings=["Volume: few rows."])
+    ran(project, "reports", 8, batch="run.2")
+    with history.reading() as session:
+        [run] = history.latest_runs(session, ["reports"], 1, by_file={"reports"})["reports"]
+    assert (run.warnings, [one.code for one in run.warning_codes]) == (["Volume: few rows."], ["volume"])
+
+
 def test_reading_an_empty_warehouse_leaves_it_empty(project):
     declare(project, "items")
     assert overview(project).notices == []
@@ -112,7 +129,7 @@ def test_no_table_is_called_healthy_while_the_warehouse_is_down(project):
 def test_a_lake_that_never_answers_is_not_waited_for(project, monkeypatch):
     declare(project, "items")
     open_incident("items")
-    monkeypatch.setattr("tidegate.status.overview.LAKE_SECONDS", 0.2)
+    monkeypatch.setattr("tidegate.status.reports.LAKE_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         take_down(project, "lake", silent.getsockname()[1])
         status = overview(project)

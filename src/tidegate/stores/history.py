@@ -15,11 +15,11 @@ from msgspec.structs import replace
 from tidegate.config.connections import read_connection
 from tidegate.errors import Details, Parked
 from tidegate.stores.migrations import is_outdated
-from tidegate.stores.summary import WarningCode, as_notices
-from tidegate.stores.warehouse import Session, Warehouse
+from tidegate.stores.summary import Warned, WarningCode, as_notices
+from tidegate.stores.warehouse import SET_UP, Session, Warehouse
 
 CONNECT_SECONDS = 4
-_SETTINGS = "SET TIME ZONE 'UTC'; SET statement_timeout = '5s'; SET jit = off"
+_SETTINGS = f"{SET_UP}; SET statement_timeout = '5s'; SET jit = off"
 # A run has a row for each of its files, and takes up to a thousand.
 _ROWS_OF_FILES = 3_000
 # A mart's row is `built` until it is published, and `empty` while it waits for its inputs.
@@ -77,7 +77,7 @@ _decode_codes = msgspec.json.Decoder(list[WarningCode]).decode
 GateOutcome = Literal["passed", "warned", "stopped"]
 
 
-class Run(Struct, frozen=True):
+class Run(Struct, Warned, frozen=True):
     batch: str
     """Of several files: that of one that failed, or else the newest."""
     status: str
@@ -123,7 +123,7 @@ class Run(Struct, frozen=True):
 
     def plus(self, other: "Run") -> "Run":
         """With the counts and the warnings of another table of its batch."""
-        pairs = [zip(one.warnings, one.warning_codes, strict=False) for one in (self, other)]
+        pairs = [zip(one.warnings, one.warning_codes, strict=True) for one in (self, other)]
         warned = {message: code for pair in pairs for message, code in pair}
         return replace(
             self,
@@ -190,7 +190,10 @@ def latest_runs(
     found: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for name, run, *facts, details, codes in session.execute(_LATEST, given, binary=True).fetchall():
         facts += [_decode_details(details), _decode_codes(codes), run, facts[:1]]
-        found[name][run].append(Run(*facts))
+        row = Run(*facts)
+        # 0.1.0 stored no codes.
+        has_codes = len(row.warning_codes) == len(row.warnings)
+        found[name][run].append(row if has_codes else row.with_warnings(row.notices))
     return {name: list(map(_summed, runs.values())) for name, runs in found.items()}
 
 
