@@ -146,7 +146,7 @@ def test_any_pages_are_settled_as_the_rules_say_one_row_at_a_time(tmp_path_facto
         patch.setattr(staged_rows, "_GROUP_BYTES", memory)
         for chunk in chunks.chunks(raw, pipeline.source.layout):
             typed = type_piece(pipeline, chunk, Window(), FieldCounter(pipeline.table))
-            origins.add(typed, chunk.first_position)
+            origins.add(typed)
             write(typed.rows)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(buckets, "HELD_BYTES", memory)
@@ -181,7 +181,7 @@ def test_keys_that_wait_in_a_file_are_compared_by_value(
     body = json.dumps([{"k": one, "n": n} for one in spellings for n in (-1, 2, None)]).encode()
     [chunk] = chunks.chunks([(Label(datetime.now(UTC), len(body)), body)], pipeline.source.layout)
     typed, origins = type_piece(pipeline, chunk, Window(), FieldCounter(pipeline.table)), Origins()
-    origins.add(typed, 1)
+    origins.add(typed)
     monkeypatch.setattr(staged_rows, "_GROUP_BYTES", 1)
     monkeypatch.setattr(buckets, "HELD_BYTES", 1)
     with writing(file := tmp_path / "rows.parquet", pipeline.table) as write:

@@ -68,10 +68,12 @@ def transform_parts(
 
     `recorded` stands in for what they hold.
     """
-    from tidegate.engine.erase.sieve import Sieve, decoded, decoded_keys
+    from tidegate.engine.erase.sieve import Sieve, decoded, decoded_by_part, decoded_keys
     from tidegate.transform import children, stage
+    from tidegate.transform.typist import Records
 
     raw, unread = cache(partial(batch.require, Raw, "extract")), [parts]
+    landed = parts if isinstance(parts, Sequence) and recorded is None else ()
 
     def decode(reader: Reader[Any], unit: Plan) -> Iterator["Piece"]:
         if recorded is not None:
@@ -87,13 +89,12 @@ def transform_parts(
     for table in tables:
         unit, child = plan.under(table), parent.child_tables.get(table.table or "")
         if child:
-            records = stage.Records(
-                unit, partial(children.records, parent, child, batch.scratch), raw, [], report
-            )
+            records = Records(unit, partial(children.records, parent, child, batch.scratch), raw, [], report)
         else:
             reader = reader_of(table.pipeline())
             rows, keys = partial(decode, reader, unit), partial(decoded_keys, batch, reader)
-            records = stage.Records(unit, rows, raw, reader.warnings, report, keys)
+            by_part = decoded_by_part(batch, reader, unit, landed)
+            records = Records(unit, rows, raw, reader.warnings, report, keys, by_part=by_part)
         records = replace(records, erased_keys=erased.size)
         if erased.made and not table.table:
             records = replace(records, sift=Sieve(table.pipeline(), erased).sifted)

@@ -54,6 +54,13 @@ class Reader(ABC, Generic[S]):
     def decode(self, batch: Batch, unit: Plan, parts: Iterable[str]) -> Iterator["Piece"]:
         """The records for the pipeline's table in these raw parts, as JSON or as Arrow columns."""
 
+    def stands_alone(self, part: str) -> bool:
+        """Whether `decode` makes the same of this part with no other, and warns of nothing.
+
+        Such parts are typed side by side in several processes, which pays where the records are JSON.
+        """
+        return False
+
     def decode_keys(self, batch: Batch, parts: Iterable[str], table: Table) -> Iterator["Piece"]:
         """For a read with `listed_keys`: each key that the source had. `table` has only the key's columns."""
         raise NotImplementedError

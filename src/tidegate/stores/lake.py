@@ -61,6 +61,10 @@ class Lake:
         except (ValueError, exceptions.BotoCoreError) as error:
             raise BadConfig(f"The connection '{self._id}' is wrong: {error}") from None
 
+    def disconnect(self) -> None:
+        """Before a fork, since two processes cannot share a connection. The next request makes a new one."""
+        self.client.close()
+
     def name(self, bucket: Bucket) -> str:
         return f"{self.prefix}-{bucket}"
 
@@ -137,6 +141,9 @@ class MemoryLake(Lake):
     def __init__(self) -> None:
         self.prefix = "preview"
         self._objects: dict[tuple[Bucket, str], bytes] = {}
+
+    def disconnect(self) -> None:
+        pass
 
     def put(self, bucket: Bucket, key: str, body: bytes) -> None:
         self._objects[bucket, key] = body

@@ -13,6 +13,9 @@ class Overlay(MemoryLake):
         self._real, self.prefix = lake, lake.prefix
         self._manifests: dict[str, bytes | None] = {}
 
+    def disconnect(self) -> None:
+        self._real.disconnect()
+
     def get(self, bucket: Bucket, key: str) -> bytes | None:
         if bucket != "raw":
             return super().get(bucket, key)

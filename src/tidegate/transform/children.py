@@ -40,51 +40,36 @@ _items = msgspec.json.Decoder(list[Raw]).decode
 _members = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
-class Lists:
-    """Takes the lists out of a table's typed rows."""
+class Digests:
+    """Gives each typed row of a table that has children the digest of those."""
 
-    def __init__(self, pipeline: Pipeline, folder: Path) -> None:
-        self._table, self._file = pipeline.table, folder / _FILE
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._table = pipeline.table
         self._children = [
             (one, FieldCounter(one.table)) for one in pipeline.per_table[1:] if one.table.parent_key
         ]
-        self._parents = 0
-        self._having: Counter[str] = Counter()
+        self.tally: Counter[str | None] = Counter()
+        """By the path of a list, the rows that have it, and under None all rows."""
 
-    @contextmanager
-    def taking(self) -> Iterator[Callable[[Typed], Typed]]:
-        """Yields a function from the rows as they were read to the rows as they are staged."""
+    def added_to(self, typed: Typed) -> Typed:
         if not self._children:
-            yield lambda typed: typed
-            return
-        own, waiting = schema(self._table).names, _waiting(self._table)
-
-        def take(typed: Typed) -> Typed:
-            rows = typed.rows.append_column(CHILDREN, self._digests(typed.rows))
-            write(rows.select(schema(waiting).names))
-            return replace(typed, rows=rows.select(own))
-
-        with writing(self._file, waiting) as write:
-            yield take
-
-    def remove(self, duplicates: Duplicates) -> None:
-        if self._children:
-            duplicates.remove(_waiting(self._table), self._file)
+            return typed
+        return replace(typed, rows=typed.rows.append_column(CHILDREN, self._digests(typed.rows)))
 
     def shares(self) -> dict[str, float]:
         """Of the rows that have a list that lies inside an object, which no column looks into."""
-        return {path: count / self._parents for path, count in self._having.items() if count}
+        return {path: count / self.tally[None] for path, count in self.tally.items() if path and count}
 
     def _digests(self, parents: pa.Table) -> pa.Array:
         """Of the typed and masked children, so that it tells nothing more than their tables do."""
-        self._parents += len(parents)
+        self.tally[None] += len(parents)
         unsigned = parents.append_column(CHILDREN, pa.nulls(len(parents), pa.int64()))
         sets = []
         for pipeline, counter in self._children:
             child = pipeline.table
             assert isinstance(child, Child)
             chunk, lengths, having = _exploded(child, unsigned, 1)
-            self._having[str(child.path)] += having if child.holder != child.path else 0
+            self.tally[str(child.path)] += having if child.holder != child.path else 0
             sets.append(pa.array(lengths).cast(pa.string()))
             if chunk.raws:
                 typed = type_piece(pipeline, chunk, Window(), counter)
@@ -96,6 +81,27 @@ class Lists:
         layout = _layout(self._table)
         digests = (hashlib.blake2b(text, digest_size=CONTENT_BITS // 8).digest() + layout for text in texts)
         return pa.array(np.frombuffer(b"".join(digests), "<i8"))
+
+
+@contextmanager
+def taking_lists(table: Table, folder: Path) -> Iterator[Callable[[pa.Table], pa.Table]]:
+    """Yields a function from the rows as they were typed to the rows as they are staged."""
+    if not table.child_tables:
+        yield lambda rows: rows
+        return
+    own, waiting = schema(table).names, _waiting(table)
+
+    def take(rows: pa.Table) -> pa.Table:
+        write(rows.select(schema(waiting).names))
+        return rows.select(own)
+
+    with writing(folder / _FILE, waiting) as write:
+        yield take
+
+
+def remove_lists(table: Table, folder: Path, duplicates: Duplicates) -> None:
+    if table.child_tables:
+        duplicates.remove(_waiting(table), folder / _FILE)
 
 
 def _layout(table: Table) -> bytes:

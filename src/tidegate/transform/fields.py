@@ -26,6 +26,9 @@ _MAX_FIELDS = 2_000  # an object with more is a map, whose keys are data
 _MIN_FILLED = 0.25  # below this share of its fields, a struct is slower than a dict
 _UNFIT_FOR_A_STRUCT = re.compile(r'[\\"\x00-\x1f]')
 
+Tally = tuple[int, dict[JsonPath, tuple[int, Counter[str]]]]
+"""How many records there were and, for each place in them, how many objects, and how many with each field."""
+
 
 @dataclass(frozen=True)
 class Misfit:
@@ -70,8 +73,17 @@ class FieldCounter:
         self._records += len(records)
         return self._root.pick(records, Picked(), are_structs=are_structs)
 
+    def tally(self) -> Tally:
+        return self._records, {place.path: (place.objects, place.seen) for place in self._root.places()}
+
+    def add_tally(self, tally: Tally) -> None:
+        """That of another counter, for the same table."""
+        self._records += tally[0]
+        for place in self._root.places():
+            place.count(*tally[1][place.path])
+
     def shares(self) -> dict[str, float]:
-        counts = Counter(dict(self._root.counts()))
+        counts = Counter(dict(chain.from_iterable(place.counts() for place in self._root.places())))
         for path, former in self._former.items():
             if counts[former]:
                 counts[path] = min(self._records, counts[path] + counts[former])
@@ -89,7 +101,7 @@ class _Place:
     """One place in the records, and those below it that lead to columns."""
 
     def __init__(self, path: JsonPath, columns: Collection[JsonPath]) -> None:
-        self._path, self._is_column = path, path in columns
+        self.path, self._is_column = path, path in columns
         self._inner_columns = [column for column in columns if column != path]
         by_step = defaultdict(list)
         for column in self._inner_columns:
@@ -97,27 +109,36 @@ class _Place:
         self._below = {step: _Place(JsonPath([*path, step]), paths) for step, paths in by_step.items()}
         self._keys = [step for step in self._below if isinstance(step, str)]
         self._expected = {dict if isinstance(step, str) else list for step in self._below}
-        self._objects = 0
-        self._counts: Counter[str] = Counter()
+        self.objects = 0
+        self.seen: Counter[str] = Counter()
         self._struct: Any = None
 
-    def counts(self) -> Iterator[tuple[JsonPath, int]]:
-        for key, count in self._counts.items():
-            yield JsonPath([*self._path, key if key in self._below else mask(key)]), count
+    def places(self) -> Iterator["_Place"]:
+        yield self
         for step in sorted(self._below, key=str):
-            yield from self._below[step].counts()
+            yield from self._below[step].places()
+
+    def counts(self) -> Iterator[tuple[JsonPath, int]]:
+        for key, count in self.seen.items():
+            yield JsonPath([*self.path, key if key in self._below else mask(key)]), count
+
+    def count(self, objects: int, fields: Counter[str]) -> None:
+        self.objects += objects
+        self.seen.update(fields)
+        if len(self.seen) > _MAX_FIELDS:
+            self.seen = Counter({key: n for key, n in self.seen.items() if key in self._below})
 
     def struct_type(self) -> Any:
         """The type as which msgspec is to decode this place, by what was seen here so far."""
         self._struct = None
-        is_dense = self._counts.total() >= _MIN_FILLED * self._objects * len(self._counts)
+        is_dense = self.seen.total() >= _MIN_FILLED * self.objects * len(self.seen)
         is_plain = len(self._keys) == len(self._below) and not self._is_column
-        if not (self._counts and is_dense and is_plain) or any(map(_UNFIT_FOR_A_STRUCT.search, self._counts)):
+        if not (self.seen and is_dense and is_plain) or any(map(_UNFIT_FOR_A_STRUCT.search, self.seen)):
             return Any
-        names = {f"f{number}": key for number, key in enumerate(self._counts)}
+        names = {f"f{number}": key for number, key in enumerate(self.seen)}
         fields: list[Any] = [
             (name, self._below[key].struct_type() if key in self._below else Raw)
-            + (() if self._counts[key] == self._objects else (UNSET,))
+            + (() if self.seen[key] == self.objects else (UNSET,))
             for name, key in names.items()
         ]
         self._struct = msgspec.defstruct(
@@ -129,7 +150,7 @@ class _Place:
 
     def pick(self, values: list[Any], picked: Picked, *, are_structs: bool) -> Picked:
         if self._is_column:
-            picked[self._path] = values
+            picked[self.path] = values
         are_structs = are_structs and self._struct is not None
         # A misfit is never decoded as a struct.
         if self._below and not are_structs and (misfits := self._misfits(values)):
@@ -145,31 +166,30 @@ class _Place:
         """APIs also write "none" as "", [], {}, false or 0, so only other values would be lost."""
         if set(map(type, filter(None, values))) <= self._expected:
             return {}
-        where = f"at '{self._path}'" if self._path else "the whole record"
+        where = f"at '{self.path}'" if self.path else "the whole record"
         reason = f"is {where}, where {'an object' if self._keys else 'a list'} is expected"
         indexes = [index for index, value in enumerate(values) if value and type(value) not in self._expected]
         return {index: Misfit(values[index], reason) for index in indexes}
 
     def _from_dicts(self, values: list[Any]) -> dict[JsonPath, list[Any]]:
         if self._keys:
-            for keys, count in Counter(map(tuple, [one for one in values if type(one) is dict])).items():
-                self._objects += count
-                self._counts.update(dict.fromkeys(keys, count))
-            if len(self._counts) > _MAX_FIELDS:
-                self._counts = Counter({key: n for key, n in self._counts.items() if key in self._below})
+            shapes, fields = Counter(map(tuple, [one for one in values if type(one) is dict])), Counter[str]()
+            for keys, count in shapes.items():
+                fields.update(dict.fromkeys(keys, count))
+            self.count(shapes.total(), fields)
         return pick_all([JsonPath([step]) for step in self._below], values)
 
     def _from_structs(self, values: list[Any]) -> dict[JsonPath, list[Any]]:
         objects = len(list(filter(None, values)))
         structs = values if objects == len(values) else [one or self._blank for one in values]
-        self._objects += objects
+        self.objects += objects
         # Slicing one long list is twice as quick as asking each struct for each field.
         cells = list(chain.from_iterable(map(astuple, structs)))
         picked = {}
         for number, field in enumerate(self._fields):
             key = field.encode_name
             found = cells[number :: len(self._fields)] if key in self._below or not field.required else []
-            self._counts[key] += objects if field.required else len(found) - found.count(UNSET)
+            self.seen[key] += objects if field.required else len(found) - found.count(UNSET)
             if key in self._below:
                 picked[JsonPath([key])] = (
                     found if field.required else [None if one is UNSET else one for one in found]

@@ -21,11 +21,11 @@ class Origins:
     def pages(self) -> int:
         return len(self._pages) // 2
 
-    def add(self, typed: Typed, first_position: int) -> None:
+    def add(self, typed: Typed) -> None:
         kept = np.flatnonzero(typed.kept)
         starts = np.flatnonzero(np.diff(kept, prepend=-2) > 1)
         self._first_rows.extend((self._rows + starts).tolist())
-        self._first_positions.extend((first_position + kept[starts]).tolist())
+        self._first_positions.extend((typed.first_position + kept[starts]).tolist())
         self._rows += len(kept)
         self._pages.extend(chain.from_iterable(typed.page_starts))
 

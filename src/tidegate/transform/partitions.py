@@ -1,7 +1,6 @@
 """Keeps the cursor's values apart by partition, since each has a watermark of its own."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -20,10 +19,10 @@ class Watermarks:
         self._pipeline, self._plan = pipeline, plan
         self._values: defaultdict[str | None, CursorValues] = defaultdict(CursorValues)
 
-    def add(self, rows: pa.Table, parents: Sequence[Any]) -> None:
+    def add(self, rows: pa.Table, parent: Any) -> None:
         """The rows lie in one partition."""
         if cursor := self._pipeline.cursor:
-            partition = self._pipeline.source.partition_of(parents[0] if parents else None)
+            partition = self._pipeline.source.partition_of(parent)
             self._values[partition].add(rows, cursor, self._plan)
 
     def reached(self, raw: Raw, batch: str) -> tuple[str | None, str | None, dict[str, Any] | None]:

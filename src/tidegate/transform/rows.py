@@ -6,6 +6,7 @@ from itertools import chain
 from types import MappingProxyType
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,7 +38,19 @@ class Typed:
     """Records left out because they lie outside the window."""
     kept: Any
     """For each record, whether it became a row."""
-    page_starts: Sequence[tuple[int, int]] = ()
+    first_position: int
+    page_starts: Sequence[tuple[int, int]]
+    parent: Any
+    """That of the first record."""
+
+    def moved(self, before: int) -> "Typed":
+        """For a run that has so many more records before it than its positions say."""
+        return replace(
+            self,
+            rejects=[msgspec.structs.replace(one, position=before + one.position) for one in self.rejects],
+            first_position=before + self.first_position,
+            page_starts=[(before + start, parent) for start, parent in self.page_starts],
+        )
 
 
 @dataclass(frozen=True)
@@ -102,7 +115,8 @@ def type_piece(
     kept[rejected] = False
     mended = int(kept[list(chain.from_iterable(columns.mended.values()))].sum())
     rows = rows if kept.all() else rows.filter(kept)
-    return Typed(rows, rejects, mended, int((~inside).sum()), kept, columns.page_starts)
+    outside, parent = int((~inside).sum()), columns.parents[0] if columns.parents else None
+    return Typed(rows, rejects, mended, outside, kept, columns.first_position, columns.page_starts, parent)
 
 
 def columns_of(pipeline: Pipeline, piece: Piece, counter: FieldCounter) -> Columns:

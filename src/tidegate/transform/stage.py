@@ -1,9 +1,7 @@
 """The transform stage: types a table's records into two files, of rows and of rejects."""
 
 import logging
-from collections import ChainMap
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,6 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from tidegate.config.window import Window
 from tidegate.errors import BadData, Details, Notice
 from tidegate.stores import rejects, runs
 from tidegate.stores.batch import Batch, command_for, encode
@@ -19,14 +16,14 @@ from tidegate.stores.manifests import Gap, Plan, Raw, SetAside, Staged
 from tidegate.stores.rejects import Fault
 from tidegate.stores.secrets import mask
 from tidegate.stores.staged_rows import writing
-from tidegate.transform.children import Lists
+from tidegate.transform.children import remove_lists, taking_lists
 from tidegate.transform.duplicates import Duplicates, find_duplicates
-from tidegate.transform.fields import FieldCounter
-from tidegate.transform.listed_keys import KeyDecoder, Sift, stage_keys
+from tidegate.transform.listed_keys import stage_keys
 from tidegate.transform.masks import Masks
 from tidegate.transform.origins import Origins
 from tidegate.transform.partitions import Watermarks
-from tidegate.transform.rows import Piece, Typed, length_of, type_piece
+from tidegate.transform.rows import Typed
+from tidegate.transform.typist import Records, Typist
 
 KEPT_REJECTS_OF_A_FAILED_BATCH = 1_000
 _ROWS_AT_ONCE = 2**20
@@ -38,22 +35,6 @@ Screen = Callable[[Path, Any, Callable[[int], bool]], tuple[dict[int, Fault], li
 
 It is also told which rows are duplicates, and whether the batch can load with so many more rejects.
 """
-
-
-@dataclass(frozen=True)
-class Records:
-    plan: Plan
-    decode: Callable[[], Iterator[Piece]]
-    raw: Callable[[], Raw]
-    """The extract's manifest, which is there once `decode` has ended."""
-    warnings: list[Notice]
-    """Those that `decode` adds."""
-    report: Callable[[int], None]
-    """Is told how many records are done."""
-    decode_keys: KeyDecoder | None = None
-    sift: Sift = iter
-    erased_keys: int = 0
-    """The size of the erasures that `sift` goes by."""
 
 
 class _Output:
@@ -68,33 +49,20 @@ class _Output:
     ) -> None:
         self.rows_file, self.rejects_file = batch.scratch / "rows.parquet", batch.scratch / "rejects.jsonl"
         self.rows = self.rejected = self.keyless = self.mended = self.outside = 0
-        plan, pipeline = records.plan, records.plan.definition.pipeline()
-        as_read, self.lists = pipeline.as_read, Lists(pipeline, batch.scratch)
-        self.origins, self.cursors, self.fields = (
-            Origins(),
-            Watermarks(pipeline, plan),
-            FieldCounter(as_read.table),
-        )
-        self.is_sample = False
-        # APIs round their bounds, include the end, or take no end at all.
-        clip = plan.window if plan.explicit else Window()
+        pipeline, self.typist = records.plan.definition.pipeline(), Typist(records, found, failing)
+        self.origins, self.cursors = Origins(), Watermarks(pipeline, records.plan)
         with (
+            self.typist.typing(batch) as runs_of_records,
             writing(self.rows_file, pipeline.table) as write,
             self.rejects_file.open("wb") as lines,
-            self.lists.taking() as take_lists,
+            taking_lists(pipeline.table, batch.scratch) as take_lists,
         ):
-            for piece in records.sift(records.decode()):
-                if plan.file and plan.limit and piece.first_position > plan.limit:  # a file lands whole
-                    self.is_sample = True
-                    break
-                clashes = found.faults(piece.first_position, length_of(piece)) if found else {}
-                known = ChainMap(failing or {}, clashes)
-                typed = take_lists(type_piece(as_read, piece, clip, self.fields, known))
-                write(typed.rows)
+            for typed in runs_of_records:
+                write(take_lists(typed.rows))
                 lines.writelines(encode(reject) + b"\n" for reject in typed.rejects)
-                self.cursors.add(typed.rows, piece.parents)
+                self.cursors.add(typed.rows, typed.parent)
                 self._count(typed)
-                self.origins.add(typed, piece.first_position)
+                self.origins.add(typed)
                 records.report(self.rows + self.rejected + self.outside)
 
     def _count(self, typed: Typed) -> None:
@@ -144,7 +112,7 @@ def transform(
             rejected=output.rejected,
         )
     duplicates = found.remove(pipeline.table, rows_file)
-    output.lists.remove(found)
+    remove_lists(pipeline.table, batch.scratch, found)
     listed_keys, unread = stage_keys(batch, raw, records.decode_keys, records.sift)
     gaps = raw.gaps + unread + (_gaps(output) if pipeline.table.key else [])
     warnings = raw.notices + records.warnings + _warnings(output, raw, failed)
@@ -167,8 +135,8 @@ def transform(
         masks=labels,
         erased_keys=records.erased_keys,
         has_new_parents=raw.has_new_parents,
-        fields=output.fields.shares() | output.lists.shares(),
-        is_sample=raw.is_sample or output.is_sample,
+        fields=output.typist.shares(),
+        is_sample=raw.is_sample or output.typist.is_sample,
         accepted_by=None if is_tolerated else accepted_by,
         changes_accepted_by=changes_accepted_by,
         rejects_by=accepted_by,

@@ -1,9 +1,10 @@
 """Keeps the records that have an erased key from every stage."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -23,6 +24,7 @@ from tidegate.transform.arrays import to_array
 from tidegate.transform.chunks import Chunk
 from tidegate.transform.fields import FieldCounter
 from tidegate.transform.rows import Columns, Piece, columns_of, length_of
+from tidegate.transform.typist import Decode
 
 TELLING = 5
 """A shorter value may stand anywhere by chance, so it is recognised only in its column."""
@@ -43,6 +45,13 @@ def decoded(batch: Batch, reader: Reader[Any], unit: Plan, parts: Iterable[str])
     if part and is_remains(part):
         return read_remains(batch, unit.definition.table, reader.pipeline.table.as_read, chain(first, rest))
     return reader.decode(batch, unit, chain(first, rest))
+
+
+def decoded_by_part(batch: Batch, reader: Reader[Any], unit: Plan, parts: Sequence[str]) -> list[Decode]:
+    """Likewise, a function for each part, or none unless all stand alone."""
+    if any(is_remains(part) or not reader.stands_alone(part) for part in parts):
+        return []
+    return [partial(reader.decode, batch, unit, [part]) for part in parts]
 
 
 def decoded_keys(batch: Batch, reader: Reader[Any], parts: Iterable[str], table: Table) -> Iterator[Piece]:

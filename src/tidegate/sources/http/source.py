@@ -12,6 +12,7 @@ from tidegate.sources.http.model import HttpSource
 from tidegate.sources.protocol import Listener, Reader
 from tidegate.stores.batch import Batch
 from tidegate.stores.manifests import Dataset, Manifest, Plan, Raw
+from tidegate.stores.pages import is_file_part
 
 if TYPE_CHECKING:
     from tidegate.transform.rows import Piece
@@ -57,6 +58,9 @@ class HttpReader(Reader[HttpSource]):
         name, place = self.source.connection, urlsplit(self.source.url or self.source.path or "")
         host = urlsplit(base_url(name, read_connection(name))) if name and not place.netloc else place
         return Dataset(f"{host.scheme}://{host.netloc.rpartition('@')[2]}", f"/{place.path.lstrip('/')}")
+
+    def stands_alone(self, part: str) -> bool:
+        return not is_file_part(part)
 
     def decode(self, batch: Batch, unit: Plan, parts: Iterable[str]) -> Iterator["Piece"]:
         from tidegate.sources.http.decoding import Decoder
