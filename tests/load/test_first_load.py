@@ -9,11 +9,11 @@ from tests.fake_api import numbered, page_of
 from tests.sources.database.test_exactness import POSTGRES, decimals
 from tidegate.config.columns import ColumnType
 from tidegate.engine import stages
-from tidegate.load import first_load, incoming
+from tidegate.load import first_load, incoming, session_copy
 from tidegate.sources.http import landing
 
 PLAIN = "smallint,integer,bigint,double precision,boolean,text,uuid,jsonb,date,timestamp,timestamptz"
-TYPES = {kind: POSTGRES[kind] for kind in PLAIN.split(",")} | {
+TYPES = {kind: POSTGRES[kind] for kind in [*PLAIN.split(","), "text[]"]} | {
     str(ColumnType("numeric", *size)): decimals(*size)
     for size in [(1, 0), (18, 0), (18, 2), (18, 16), (5, 5)]
 }
@@ -21,7 +21,7 @@ TYPES = {kind: POSTGRES[kind] for kind in PLAIN.split(",")} | {
 
 def test_a_large_first_load_is_copied_once_and_exactly(postgres_source, project, monkeypatch):
     monkeypatch.setattr(first_load, "FROM_ROWS", 1)
-    monkeypatch.setattr(first_load, "_ROWS_AT_A_TIME", 7)
+    monkeypatch.setattr(session_copy, "_ROWS_AT_A_TIME", 7)
     monkeypatch.delattr(incoming, "_copy")
     names = ", ".join(f'"{kind}"' for kind in TYPES)
     typed = ", ".join(f'"{kind}" {kind}' for kind in TYPES)

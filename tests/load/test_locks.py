@@ -95,9 +95,9 @@ def test_copies_that_a_backup_has_locked_are_left_to_a_later_load(project, sourc
     copy = incoming._copy
     with connect(project.stores["warehouse"]) as backup, backup.transaction():
 
-        def copy_during_a_backup(warehouse, name, file):
-            backup.execute(f"LOCK tidegate.{name} IN ACCESS SHARE MODE")
-            copy(warehouse, name, file)
+        def copy_during_a_backup(session, holder, *rest):
+            backup.execute(f"LOCK {holder.as_string()} IN ACCESS SHARE MODE")
+            copy(session, holder, *rest)
 
         with monkeypatch.context() as patch:
             patch.setattr(incoming, "_copy", copy_during_a_backup)
@@ -108,7 +108,7 @@ def test_copies_that_a_backup_has_locked_are_left_to_a_later_load(project, sourc
     assert not project.sql(COPIES)
 
 
-def test_both_connections_of_a_load_outlast_the_servers_idle_limits_and_have_keepalives(project, source):
+def test_a_load_outlasts_the_servers_idle_limits_and_has_keepalives(project, source):
     source.pipeline("merge")
     source.read("1:a", "b1")
     project.sql("""

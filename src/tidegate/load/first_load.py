@@ -1,16 +1,11 @@
 """Fills a new table straight from the staged file. With nothing to compare, one copy of the rows will do."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-
-import pyarrow.parquet as pq
 from psycopg import sql
 
-from tidegate.config.columns import ColumnType
 from tidegate.errors import Temporary
-from tidegate.load.binary_rows import HEADER, TRAILER, binary_rows, has_form
+from tidegate.load.binary_rows import has_form
 from tidegate.load.schema_evolution import find_table
+from tidegate.load.session_copy import copy_in_session
 from tidegate.load.target import Target, each
 from tidegate.stores.batch import Batch
 from tidegate.stores.manifests import Staged
@@ -19,7 +14,6 @@ from tidegate.stores.warehouse import Session
 
 FROM_ROWS = 50_000
 """Fewer are not worth another way."""
-_ROWS_AT_A_TIME = 16_384  # which stay in the processor's cache
 
 
 def is_first_load(session: Session, staged: Staged) -> bool:
@@ -47,24 +41,4 @@ def fill(target: Target, batch: Batch) -> int:
     file, table = batch.staged_file(target.staged.rows_file), target.pipeline.table
     if table.key and not table.writes.keeps_versions:  # the primary key would else scan the rows for nulls
         target.run("ALTER TABLE {table} {changes}", changes=each("ALTER {0} SET NOT NULL", table.key))
-    statement = target.compose("COPY {table} ({columns}) FROM STDIN (FORMAT binary)")
-    with target.session.cursor() as cursor, ThreadPoolExecutor(1) as pool:
-        with cursor.copy(statement) as copy:
-            # The next group is made while Postgres takes this one.
-            groups = _groups(target, file)
-            blocks: list[memoryview] | None = [memoryview(HEADER)]
-            while blocks is not None:
-                upcoming = pool.submit(next, groups, None)
-                for block in blocks:
-                    copy.write(block)
-                blocks = upcoming.result()
-            copy.write(TRAILER)
-        return cursor.rowcount
-
-
-def _groups(target: Target, file: Path) -> Iterator[list[memoryview]]:
-    kinds = [*target.pipeline.table.types.values(), ColumnType("timestamptz")]
-    with pq.ParquetFile(file, pre_buffer=False) as rows:
-        for number in range(rows.num_row_groups):
-            runs = rows.read_row_group(number, use_threads=False).to_batches(_ROWS_AT_A_TIME)
-            yield [binary_rows(run, kinds, target.batch) for run in runs if len(run)]
+    return copy_in_session(target.session, identifier(table), file, table.types, {"_batch": target.batch})

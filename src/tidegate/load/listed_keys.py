@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from psycopg import sql
 
 from tidegate.load.keyed import UNLISTED, is_missing
-from tidegate.load.session_copy import copy_in_session
-from tidegate.load.target import Target, each_typed
+from tidegate.load.session_copy import copy_in_session, held_rows, holder_columns
+from tidegate.load.target import Target
 from tidegate.stores import sightings
 from tidegate.stores.batch import Batch
 
 _LISTED = sql.Identifier("pg_temp", "listed_keys")
 # Comparing all keys is the costly part, so it is done once.
 _COMPARE = """
-    ANALYZE {listed};
+    ANALYZE {listed} ({key});
     CREATE TABLE {unlisted} AS SELECT {key} FROM {table} AS t
-    WHERE NOT EXISTS (SELECT FROM {listed} AS s WHERE {same_key});
+    WHERE NOT EXISTS (SELECT FROM {keys} AS s WHERE {same_key});
     ANALYZE {unlisted};
     DROP TABLE {listed}
 """
@@ -29,11 +29,11 @@ def listed_keys(target: Target, batch: Batch) -> Iterator[None]:
         yield
         return
     session, table = target.session, target.pipeline.table
-    columns = each_typed("{0} {1}", {name: table.types[name] for name in table.key})
-    session.execute(sql.SQL("CREATE TABLE {} ({})").format(_LISTED, columns))
-    copy_in_session(session, _LISTED, batch.staged_file(listed.file), table.key)
+    types = {name: table.types[name] for name in table.key}
+    session.execute(sql.SQL("CREATE TABLE {} ({})").format(_LISTED, holder_columns(types)))
+    copy_in_session(session, _LISTED, batch.staged_file(listed.file), types)
     with target.hash_joins():
-        target.run(_COMPARE, listed=_LISTED, unlisted=UNLISTED)
+        target.run(_COMPARE, listed=_LISTED, keys=held_rows(_LISTED, types), unlisted=UNLISTED)
     # A replay finds them gone already.
     removed = sightings.removed_by(session, target.pipeline, batch.id)
     if not target.staged.may_have_gaps:

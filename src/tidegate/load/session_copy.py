@@ -1,39 +1,72 @@
-"""Copies a staged file through the session itself, so that it can fill a temporary table."""
+"""Copies a staged file into a table, through the session itself."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 from psycopg import sql
-from psycopg.adapt import PyFormat, Transformer
-from pyarrow import csv
 
-from tidegate.stores.far_times import printable
+from tidegate.config.columns import ColumnType
+from tidegate.load.binary_rows import HEADER, TRAILER, binary_rows, has_form
+from tidegate.load.target import each, each_typed
+from tidegate.meter import Report
+from tidegate.stores.staged_rows import READ_AT
 from tidegate.stores.warehouse import Session
 
-_SENT_AT_ONCE = 2_000  # rows, so that Postgres takes them while the next are encoded
-_CSV = csv.WriteOptions(include_header=False, batch_size=_SENT_AT_ONCE)
+Types = Mapping[str, ColumnType]
+"""Of a staged file's columns, without `_read_at`."""
+
+_ROWS_AT_A_TIME = 8_192  # which stay in the processor's cache
 
 
-def copy_in_session(session: Session, table: sql.Composable, file: Path, only: Sequence[str] = ()) -> None:
-    statement = sql.SQL("COPY {} FROM STDIN (FORMAT csv)").format(table)
-    with pq.ParquetFile(file, pre_buffer=False) as rows, session.cursor().copy(statement) as copy:
+def holder_columns(types: Types) -> sql.Composable:
+    """Of a table that only holds a file's rows. A type that has no binary form here is held as text."""
+    held = {name: kind if has_form(kind) else "text" for name, kind in _with_read_at(types).items()}
+    return each_typed("{0} {1}", held)
+
+
+def held_rows(holder: sql.Identifier, types: Types) -> sql.Composable:
+    """A subquery for the rows of such a table, in their own types."""
+    return sql.SQL("(SELECT {} FROM {})").format(each_typed("{0}::{1} AS {0}", _with_read_at(types)), holder)
+
+
+def copy_in_session(
+    session: Session,
+    table: sql.Identifier,
+    file: Path,
+    types: Types,
+    stamps: Mapping[str, str] | None = None,
+    report: Report = lambda *_: None,
+) -> int:
+    """`stamps` are further columns, each with the text that all rows get. It gives the number of rows."""
+    types, stamps = _with_read_at(types), stamps or {}
+    statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT binary)").format(
+        table, each("{0}", [*types, *stamps])
+    )
+
+    def groups(rows: pq.ParquetFile) -> Iterator[list[memoryview]]:
+        done = 0
+        # A row group has a bounded size, however long its rows are.
         for number in range(rows.num_row_groups):
-            group = rows.read_row_group(number, use_threads=False)
-            group = printable(group.select(only) if only else group)
-            texts = pa.table(list(map(_flat, group.columns)), group.column_names)
-            for piece in texts.to_batches(_SENT_AT_ONCE):
-                csv.write_csv(piece, lines := pa.BufferOutputStream(), _CSV)
-                copy.write(lines.getvalue().to_pybytes())
+            runs = (group := rows.read_row_group(number, use_threads=False)).to_batches(_ROWS_AT_A_TIME)
+            yield [binary_rows(run, types.values(), *stamps.values()) for run in runs if len(run)]
+            report(done := done + len(group), rows.metadata.num_rows)
+
+    # Arrow would else read the whole file ahead.
+    with pq.ParquetFile(file, pre_buffer=False) as rows, session.cursor() as cursor:
+        with ThreadPoolExecutor(1) as pool, cursor.copy(statement) as copy:
+            encoded = groups(rows)
+            blocks: list[memoryview] | None = [memoryview(HEADER)]
+            while blocks is not None:
+                # The next group is made while Postgres takes this one.
+                upcoming = pool.submit(next, encoded, None)
+                for block in blocks:
+                    copy.write(block)
+                blocks = upcoming.result()
+            copy.write(TRAILER)
+        return cursor.rowcount
 
 
-def _flat(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    if pa.types.is_timestamp(column.type):
-        # Arrow prints a time with a zone twenty times more slowly, and every session is in UTC.
-        return column.cast(pa.timestamp(column.type.unit))
-    if not (pa.types.is_nested(column.type) or pa.types.is_binary(column.type)):
-        return column
-    adapt, values = Transformer(), column.to_pylist()
-    dumped = [None if one is None else adapt.get_dumper(one, PyFormat.TEXT).dump(one) for one in values]
-    return pa.array(dumped, pa.binary()).cast(pa.string())
+def _with_read_at(types: Types) -> Types:
+    return {**types, READ_AT.name: ColumnType("timestamptz")}

@@ -8,8 +8,8 @@ from psycopg import sql
 from tidegate.config.pipeline import Pipeline
 from tidegate.config.project import Definition
 from tidegate.config.table import Table
-from tidegate.load.session_copy import copy_in_session
-from tidegate.load.target import each, each_typed
+from tidegate.load.session_copy import copy_in_session, held_rows, holder_columns
+from tidegate.load.target import each
 from tidegate.stores.tables import identifier
 from tidegate.stores.warehouse import Session
 
@@ -47,8 +47,8 @@ class Shadow:
     def __init__(self, session: Session, published: Definition, number: int) -> None:
         self.published, self._session = published, session
         pipeline, self._holder = published.pipeline(), sql.Identifier("pg_temp", f"incoming_{number}")
-        columns = each_typed("{0} {1}", pipeline.table.staged_types)
-        session.execute(sql.SQL("CREATE TABLE {} ({}, _read_at timestamptz)").format(self._holder, columns))
+        types = pipeline.table.staged_types
+        session.execute(sql.SQL("CREATE TABLE {} ({})").format(self._holder, holder_columns(types)))
         [(schema,)] = session.execute("SELECT pg_my_temp_schema()::regnamespace::text")
         self.table: Table = _StandIn.model_construct(
             pipeline.table.model_fields_set,
@@ -60,17 +60,16 @@ class Shadow:
             **{one.name: getattr(published, one.name) for one in fields(published)},
             redirected=pipeline.model_copy(update={"table": self.table}),
         )
-        self.incoming = sql.SQL("(TABLE {})").format(self._holder)
+        self.incoming = held_rows(self._holder, types)
         self._written = self._written_when_analyzed = 0
 
     def take(self, file: Path) -> sql.Composable:
         """Make a batch's staged rows those of `incoming`, and give that.
 
-        A load's own copy passes through a table on a second connection, which this transaction would keep
-        from being dropped, batch after batch.
+        A load's own copy makes a table each time, whose lock this transaction would keep, batch after batch.
         """
         self._session.execute(sql.SQL("TRUNCATE {}").format(self._holder))
-        copy_in_session(self._session, self._holder, file)
+        copy_in_session(self._session, self._holder, file, self.table.staged_types)
         self._analyze(self._holder)
         return self.incoming
 

@@ -60,8 +60,8 @@ def _load(
     ready: Sequence["Ready"], judge_of: JudgeOf, *, again: bool = False, is_ahead: bool = False
 ) -> Summary:
     batch, pipeline = ready[0].batch, ready[0].staged.plan.definition.pipeline()
-    work, warehouse = f"The load of {pipeline.table.name}", batch.warehouse
-    with warehouse.session() as session, ExitStack() as copies:
+    work = f"The load of {pipeline.table.name}"
+    with batch.warehouse.session() as session, ExitStack() as copies:
         if is_ahead and not (
             try_lock(session, _lock_name(pipeline.table.qualified_name))
             and is_first_load(session, ready[0].staged)
@@ -82,7 +82,7 @@ def _load(
         copied = [
             None
             if is_first_load(session, one.staged)
-            else copies.enter_context(incoming(warehouse, session, one.table, one.file))
+            else copies.enter_context(incoming(session, one.table, one.file))
             for one in ready
         ]
 
