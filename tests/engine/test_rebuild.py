@@ -53,6 +53,31 @@ def test_a_large_first_batch_is_repeated_as_a_first_load(source, project, monkey
     assert source.table() == "1:c 2:b 3:d"
 
 
+def test_the_suite_judges_a_large_first_batch_as_later_ones_left_it(source, project, monkeypatch):
+    monkeypatch.setattr(first_load, "FROM_ROWS", 1)
+    source.pipeline("merge")
+    source.run("1:a@1 2:b@2")
+    project.suite(
+        {"type": "expect_column_values_to_not_be_in_set", "kwargs": {"column": "v", "value_set": ["a"]}}
+    )
+
+    assert "1 of 2 rows fail" in rebuild(project, code=65)["error"]
+    source.run("1:c@3")
+    assert rebuild(project)["written"] == 0
+
+
+@pytest.mark.parametrize("unique", ["", "UNIQUE"])
+def test_an_undo_gives_a_row_back_the_value_that_a_row_which_goes_had_taken(source, project, unique):
+    source.pipeline("merge")
+    source.run("1:a@1")
+    bad = source.run("1:b@2 2:a@3")["batch"]
+    project.sql(f"CREATE {unique} INDEX ON shop.items (v)")
+
+    undo(project, bad)
+
+    assert source.table() == "1:a"
+
+
 @pytest.mark.parametrize("mode", ["merge", "append", "history", "replace_window"])
 def test_an_undo_keeps_later_batches_and_has_the_window_read_again(source, project, api, mode):
     source.pipeline(mode)

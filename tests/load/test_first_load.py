@@ -1,5 +1,6 @@
 import multiprocessing
 import time
+from datetime import timedelta
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from tests.fake_api import numbered, page_of
 from tests.sources.database.test_exactness import POSTGRES, decimals
 from tidegate.config.columns import ColumnType
-from tidegate.engine import stages
+from tidegate.engine import head_start, stages
 from tidegate.load import first_load, incoming, session_copy
 from tidegate.sources.http import landing
 
@@ -22,7 +23,7 @@ TYPES = {kind: POSTGRES[kind] for kind in [*PLAIN.split(","), "text[]"]} | {
 def test_a_large_first_load_is_copied_once_and_exactly(postgres_source, project, monkeypatch):
     monkeypatch.setattr(first_load, "FROM_ROWS", 1)
     monkeypatch.setattr(session_copy, "_ROWS_AT_A_TIME", 7)
-    monkeypatch.delattr(incoming, "_copy")
+    monkeypatch.delattr(incoming, "copy_in_session")
     names = ", ".join(f'"{kind}"' for kind in TYPES)
     typed = ", ".join(f'"{kind}" {kind}' for kind in TYPES)
     postgres_source.run(f"CREATE TABLE items (id serial, {typed})")
@@ -50,11 +51,11 @@ def test_a_large_first_load_is_copied_once_and_exactly(postgres_source, project,
 
 @pytest.fixture
 def once_filled(project, api, monkeypatch):
-    """Takes what is to happen when the new table has its rows, and the gate has yet to see them."""
+    """Takes what is to happen when the load has gone as far as it may, and the gate has yet to judge."""
     due, validate = [], stages.validate
     waiting = """
         SELECT FROM pg_stat_activity WHERE datname = current_database()
-        AND state = 'idle in transaction' AND query ~ 'INTO tidegate.runs'
+        AND state = 'idle in transaction' AND query ~ 'INTO tidegate.runs|RELEASE'
     """
 
     def validate_late(batch):
@@ -109,3 +110,69 @@ def test_a_run_loads_in_the_usual_way_if_the_process_that_filled_its_table_is_ki
 
     assert project.run()["written"] == 9
     assert project.rows() == list(range(1, 10))
+
+
+@pytest.mark.parametrize("columns", [{}, {"new": "text"}], ids=str)
+def test_a_reload_beside_the_gate_shows_nothing_and_holds_up_no_reader(
+    project, api, once_filled, monkeypatch, columns
+):
+    def look():
+        project.sql("BEGIN; LOCK shop.items IN ACCESS SHARE MODE NOWAIT; COMMIT")
+        seen.append((len(project.rows()), project.sql("SELECT FROM pg_tables WHERE tablename ~ '^incoming'")))
+
+    seen = []
+    project.run()
+    api.serve(lambda call: page_of(numbered(12), call, 3))
+    project.pipeline(columns, source={"pagination": {"type": "page"}})
+    project.suite(at_most(11))
+    once_filled(look)
+
+    assert project.run(code=65)["stage"] == "validate"
+    look()
+    project.suite(at_most(12))
+    once_filled(look)
+    once_filled(lambda: monkeypatch.delattr(stages, "load"))
+
+    assert project.run()["written"] == 3
+    look()
+    assert seen == [(9, []), (9, []), (9, []), (12, [])]
+
+
+def test_a_load_gives_up_its_locks_if_the_verdict_is_long_in_coming(project, once_filled, monkeypatch):
+    monkeypatch.setattr(head_start, "LONGEST_WAIT", timedelta(0))
+    validate = stages.validate
+
+    def validate_later(batch):
+        for child in multiprocessing.active_children():
+            child.join(60)
+        assert not multiprocessing.active_children()
+        assert not project.has_table()
+        return validate(batch)
+
+    monkeypatch.setattr(stages, "validate", validate_later)
+    project.suite(at_most(9))
+
+    assert project.run()["written"] == 9
+
+
+def test_a_large_file_is_loaded_beside_the_gate_and_can_be_corrected(project, once_filled, monkeypatch):
+    def drop(name, *rows, code=0):
+        body = "\n".join(["id,n", *rows]).encode()
+        project.s3.client().put_object(Bucket=project.bucket("drop"), Key=name, Body=body)
+        return project.run(code=code)
+
+    monkeypatch.setattr(head_start, "FROM_FILE_BYTES", 1)
+    monkeypatch.delattr(stages, "load")
+    table = {"name": "shop.items", "key": "id", "on_missing": "delete", "columns": {"id": "int", "n": "int"}}
+    project.write("pipelines/items.yml", {"source": {"type": "files", "pattern": "*"}, "table": table})
+    project.suite(at_most(3))
+    once_filled(lambda: None)
+
+    assert "a.csv" in drop("a.csv", "1,10", "4,40", code=65)["error"]
+    assert not project.has_table()
+    assert drop("a.csv", "1,10", "2,20")["written"] == 2
+    drop("b.csv", "2,21", "3,30")
+    drop("b.csv", "3,31")
+
+    assert project.rows("id, n, _file") == [(1, 10, "a.csv"), (2, 20, "a.csv"), (3, 31, "b.csv")]
+    assert project.run()["status"] == "empty"

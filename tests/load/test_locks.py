@@ -92,15 +92,15 @@ def test_readers_pass_a_migration_that_waits_for_a_backup(project, source, monke
 
 def test_copies_that_a_backup_has_locked_are_left_to_a_later_load(project, source, monkeypatch):
     source.pipeline("merge")
-    copy = incoming._copy
+    copy = incoming.copy_in_session
     with connect(project.stores["warehouse"]) as backup, backup.transaction():
 
-        def copy_during_a_backup(session, holder, *rest):
+        def copy_during_a_backup(session, holder, *rest, **more):
             backup.execute(f"LOCK {holder.as_string()} IN ACCESS SHARE MODE")
-            copy(session, holder, *rest)
+            copy(session, holder, *rest, **more)
 
         with monkeypatch.context() as patch:
-            patch.setattr(incoming, "_copy", copy_during_a_backup)
+            patch.setattr(incoming, "copy_in_session", copy_during_a_backup)
             source.run("1:a")
         source.run("1:b@2")
         assert (source.table(), len(project.sql(COPIES))) == ("1:b", 1)

@@ -1,4 +1,4 @@
-"""Runs the transform beside a long extract, on the parts as they land, and a first load beside its gate.
+"""Runs the transform beside a long extract, on the parts as they land, and the load beside the gate.
 
 It is a second process, since both stages spend most of their time in Python, and threads would take turns.
 """
@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from ctypes import c_int64
 from functools import cache
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from tidegate.config.options import Options
@@ -22,13 +23,19 @@ from tidegate.meter import meter
 from tidegate.quality.compat import import_gx
 from tidegate.sources.protocol import reader_of
 from tidegate.stores.batch import Batch, open_batch
+from tidegate.stores.locks import LONGEST_WAIT
 from tidegate.stores.manifests import Plan, Raw, Staged
 from tidegate.stores.summary import Stage, Summary
+
+FROM_FILE_BYTES = 2**20
+"""A file lands whole, and one of this size is typed in the second process while this one starts the gate."""
 
 
 class HeadStart:
     def __init__(self, definition: Definition, options: Options) -> None:
         self._definition, self._options = definition, options
+        self._process: BaseProcess | None = None
+        self._sent = 0
 
     def steps(self) -> dict[Stage, Callable[[Batch], Summary]]:
         return {
@@ -39,15 +46,8 @@ class HeadStart:
         }
 
     def extract(self, batch: Batch) -> Summary:
-        reader_of(self._definition.pipeline()).preload()
-        # Before any thread starts: a fork spares the child its imports, but copies no thread.
-        context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing
-        self._sent, self._done = 0, context.RawValue(c_int64)
-        self._pipe, theirs = multiprocessing.Pipe()
-        arguments = (theirs, self._pipe, self._done, batch.pipeline, batch.id, batch.scratch)
-        self._process = context.Process(target=_follow, args=arguments, daemon=True)
-        with theirs:
-            self._process.start()
+        if not self._definition.source_model.batch_per_file:
+            self._start(batch)  # before any thread starts
         with self._stopped_on_failure():
             summary = extract(batch, self._definition, self._options, self._landed)
         if not self._sent or summary.status == "empty":
@@ -55,6 +55,12 @@ class HeadStart:
         return summary
 
     def transform(self, batch: Batch) -> Summary:
+        if self._definition.source_model.batch_per_file and self._definition.suite_data:
+            landed = (one.stat().st_size for one in batch.scratch.iterdir())
+            if sum(landed) >= FROM_FILE_BYTES:
+                raw = batch.require(Raw, "extract")
+                self._start(batch)
+                self._landed(raw.plan, raw.parts)
         with self._stopped_on_failure():
             return self._finish(batch) if self._sent else stages.transform(batch)
 
@@ -68,6 +74,18 @@ class HeadStart:
         finally:
             self._stop()
         return summary or stages.load(batch)
+
+    def _start(self, batch: Batch) -> None:
+        reader_of(self._definition.pipeline()).preload()
+        # A fork spares the child its imports, but copies no thread.
+        context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing
+        self._done = context.RawValue(c_int64)
+        self._pipe, theirs = multiprocessing.Pipe()
+        arguments = (theirs, self._pipe, self._done, batch.pipeline, batch.id, batch.scratch)
+        process = context.Process(target=_follow, args=arguments, daemon=True)
+        with theirs:
+            process.start()
+        self._process = process
 
     def _commit(self) -> Summary | None:
         """None unless the other process has published the batch."""
@@ -96,10 +114,11 @@ class HeadStart:
             import_gx()  # which takes seconds, while this process would only wait
         with meter("transform") as report:
             while not self._pipe.poll(0.2):
-                report(self._done.value, raw.records)
+                report(self._done.value, raw.records or None)
         try:
             outcome: Summary | TidegateError = self._pipe.recv()
         except (EOFError, ConnectionError):
+            assert self._process
             self._process.join()
             code = self._process.exitcode
             raise Temporary(f"The process that types the records ended with code {code}.", "killed") from None
@@ -109,9 +128,10 @@ class HeadStart:
         return outcome
 
     def _stop(self) -> None:
-        self._process.kill()
-        self._process.join()
-        self._pipe.close()
+        if self._process:
+            self._process.kill()
+            self._process.join()
+            self._pipe.close()
 
     def _send(self, *messages: object) -> None:
         with suppress(ConnectionError):  # `_finish` says why
@@ -129,6 +149,12 @@ def _follow(
     def report(records: int) -> None:
         done.value = records
 
+    @cache
+    def await_verdict() -> None:
+        if not pipe.poll(LONGEST_WAIT.total_seconds()):
+            raise Temporary("The gate takes so long that the load gives up its locks.")
+        pipe.recv()
+
     with suppress(EOFError, ConnectionError):
         plan = pipe.recv()
         try:
@@ -141,4 +167,4 @@ def _follow(
             from tidegate.load.stage import load_ahead
 
             with suppress(TidegateError):  # the load stage meets it again, and says so
-                pipe.send(load_ahead(batch, cache(pipe.recv)))
+                pipe.send(load_ahead(batch, await_verdict))

@@ -221,7 +221,7 @@ def _validate(session: Session, repetition: Repetition, shadow: Shadow) -> list[
     from tidegate.quality.rebuilt import validate_rebuilt
 
     batch, may_quote = repetition.batch.of(shadow.published), not repetition.holds_secret
-    verdict = validate_rebuilt(session, batch, suite, shadow.table, shadow.current(), may_quote=may_quote)
+    verdict = validate_rebuilt(session, batch, suite, shadow.current(), shadow.same_rows, may_quote=may_quote)
     return _warnings_of(verdict, shadow)
 
 

@@ -168,7 +168,7 @@ class Repetition:
             raise BadData(
                 f"Batch {batch.id} cannot be loaded again: {error}", error.code, error.details
             ) from None
-        for file in batch.scratch.iterdir():
+        for file in set(batch.scratch.iterdir()) - {one.same_rows for one in self.shadows}:
             # A corrected file hands its keys back to the rows of earlier ones.
             if file.is_file() and not (plan.file and file.name.startswith("rows-")):
                 file.unlink()
@@ -203,10 +203,11 @@ class Repetition:
             resume_from = None if reached.resume_from == reached.value else reached.resume_from
             staged = replace(staged, greatest=reached.value, resume_from=resume_from)
         is_first = is_first_load(self._session, staged)
-        rows = None if is_first else shadow.take(batch.staged_file(staged.rows_file))
+        file = batch.staged_file(staged.rows_file)
+        rows = None if is_first else shadow.take(file)
         verdict = Verdict(digest=digest, passed=True, findings=[])
         summary = publish(self._session, batch, staged, verdict, rows, family, receipt.made_at)
-        shadow.note_written(summary.written)
+        shadow.note_written(summary.written, file if is_first else None)
         return summary
 
     def _check_rejects(self, batch: Batch, staged: Staged, decision: Decision) -> None:

@@ -18,12 +18,17 @@ from tidegate.stores.manifests import Drop, Staged
 _SENT_AT_ONCE = 20_000
 
 
+def note_file(target: Target, drop: Drop) -> None:
+    """Before its rows are written."""
+    if newer := files.newer_batch(target.session, target.pipeline.name, drop):
+        raise Superseded(f"Batch {newer} has published a later version of it. Replay that one.")
+    files.publish(target.session, target.pipeline, target.batch, drop, target.staged.rows, _sharers(target))
+
+
 def write_file(target: TableWriter, batch: Batch, drop: Drop, warnings: list[Notice]) -> tuple[int, int]:
     """The rows written, and those that no file has any more."""
-    session, name, table = target.session, target.pipeline.name, target.pipeline.table
-    if newer := files.newer_batch(session, name, drop):
-        raise Superseded(f"Batch {newer} has published a later version of it. Replay that one.")
-    files.publish(session, target.pipeline, target.batch, drop, target.staged.rows, _sharers(target))
+    table = target.pipeline.table
+    note_file(target, drop)
     if table.writes.only_adds:
         return _append(target)
     if table.key and target.removes and not target.staged.may_have_gaps:

@@ -37,6 +37,14 @@ _CASCADES = """
     SELECT conname, conrelid::regclass::text FROM pg_constraint
     WHERE contype = 'f' AND confrelid = %s AND confdeltype NOT IN ('a', 'r')
 """
+_EXCLUSIVE = """
+    SELECT FROM pg_index WHERE (indisunique OR indisexclusion)
+    AND (indrelid = %(oid)s OR indrelid IN (SELECT relid FROM pg_partition_tree(%(oid)s::oid)))
+"""
+_REMOVE = """
+    DELETE FROM {table} AS t WHERE {is_ours} AND NOT EXISTS (SELECT FROM {shadow} AS s WHERE {same})
+    AND (SELECT count(*) FROM {table} AS t WHERE {is_ours}) > {changed}
+"""
 # Equal rows are numbered, so that each has one partner at most.
 _PAIR = f"""
     INSERT INTO pg_temp.pairs SELECT part, place, partner FROM (
@@ -169,15 +177,15 @@ class _Tables:
         same = each("t.{0} = s.{0}", unique, " AND ")
         # Statistics may be those of a table that was far smaller.
         self.run("SET LOCAL enable_nestloop = off")
-        removed = self.run(
-            "DELETE FROM {table} AS t WHERE {is_ours}"
-            " AND NOT EXISTS (SELECT FROM {shadow} AS s WHERE {same})",
-            same=same,
-        )
+        # A row that is to go may have a value that another is to get.
+        oid = find_table(self.session, self.table)
+        may_clash = self.session.execute(_EXCLUSIVE, {"oid": oid}).rowcount > 1
+        removed = self.run(_REMOVE, same=same, changed=sql.Literal(0)) if may_clash else 0
         changed = self.run(
             "UPDATE {table} AS t SET {assignments} FROM {shadow} AS s WHERE {same} AND ({differs})", same=same
         )
-        # Where all rows have changed, as with a new column, the count spares the join.
+        # Where all rows have changed, as with a new column, a count spares each of these joins.
+        removed += 0 if may_clash else self.run(_REMOVE, same=same, changed=sql.Literal(changed))
         added = self.run(
             "INSERT INTO {table} ({columns}) SELECT {columns} FROM {shadow} AS s"
             " WHERE NOT EXISTS (SELECT FROM {table} AS t WHERE {same})"

@@ -84,6 +84,17 @@ def evolve_schema(session: Session, plan: Plan, incoming: sql.Composable) -> Tab
     )
 
 
+def would_alter(session: Session, plan: Plan, incoming: sql.Composable) -> bool:
+    """Whether `evolve_schema` has anything to do. Postgres refuses a change before it takes its locks."""
+    try:
+        with session.transaction(force_rollback=True):
+            session.execute("SET LOCAL transaction_read_only = on")
+            evolve_schema(session, plan, incoming)
+    except errors.ReadOnlySqlTransaction:
+        return True
+    return False
+
+
 def _changes(
     session: Session, plan: Plan, incoming: sql.Composable, existing: dict[str, str]
 ) -> tuple[list[sql.Composed], list[tuple[str, sql.Composed]]]:

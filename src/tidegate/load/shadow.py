@@ -8,6 +8,7 @@ from psycopg import sql
 from tidegate.config.pipeline import Pipeline
 from tidegate.config.project import Definition
 from tidegate.config.table import Table
+from tidegate.load.incoming import analyze
 from tidegate.load.session_copy import copy_in_session, held_rows, holder_columns
 from tidegate.load.target import each
 from tidegate.stores.tables import identifier
@@ -62,6 +63,8 @@ class Shadow:
         )
         self.incoming = held_rows(self._holder, types)
         self._written = self._written_when_analyzed = 0
+        self.same_rows: Path | None = None
+        """A staged file that has just the rows of `current`, and is far quicker to read."""
 
     def take(self, file: Path) -> sql.Composable:
         """Make a batch's staged rows those of `incoming`, and give that.
@@ -70,22 +73,21 @@ class Shadow:
         """
         self._session.execute(sql.SQL("TRUNCATE {}").format(self._holder))
         copy_in_session(self._session, self._holder, file, self.table.staged_types)
-        self._analyze(self._holder)
+        analyze(self._session, self._holder, self.table)
         return self.incoming
 
-    def note_written(self, rows: int) -> None:
-        """Autovacuum does not see a temporary table, so it is analyzed each time that it may have doubled."""
+    def note_written(self, rows: int, filled_from: Path | None) -> None:
+        """After each batch. A first load gives its file."""
+        self.same_rows = None if self._has_versions else filled_from
+        # Autovacuum does not see a temporary table, so it is analyzed each time that it may have doubled.
         self._written += rows
         if self._written > 2 * self._written_when_analyzed:
             self._written_when_analyzed = self._written
-            self._analyze(identifier(self.table))
+            analyze(self._session, identifier(self.table), self.table)
 
-    def _analyze(self, name: sql.Identifier) -> None:
-        self._session.execute(
-            sql.SQL(
-                "SET LOCAL default_statistics_target = 10; ANALYZE {} ({}); RESET default_statistics_target"
-            ).format(name, each("{0}", self.table.key or self.table.parent_key or ["_read_at"]))
-        )
+    @property
+    def _has_versions(self) -> bool:
+        return bool(self.table.key) and self.table.writes.only_adds
 
     def current(self) -> Table:
         """A view of the rows that hold now, one for each key, for the suite."""
@@ -95,13 +97,12 @@ class Shadow:
             each("{0}", table.key),
             each("{0} DESC", [*([cursor.name] if cursor else []), "_read_at"]),
         )
-        has_versions = table.key and table.writes.only_adds
         select = sql.SQL(query).format(
-            distinct=sql.SQL("DISTINCT ON ({})" if has_versions else "").format(key),
+            distinct=sql.SQL("DISTINCT ON ({})" if self._has_versions else "").format(key),
             columns=each("{0}", table.columns),
             table=identifier(table),
             is_live=is_live(table),
-            order=sql.SQL("ORDER BY {}, {}, ctid DESC" if has_versions else "").format(key, order),
+            order=sql.SQL("ORDER BY {}, {}, ctid DESC" if self._has_versions else "").format(key, order),
         )
         view = table.model_copy(update={"place": (table.schema_name, f"{table.table_name}_now")})
         self._session.execute(sql.SQL("CREATE VIEW {} AS {}").format(identifier(view), select))

@@ -1,20 +1,23 @@
 """The load stage."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from psycopg import sql
+
 from tidegate.config.pipeline import Pipeline
 from tidegate.config.table import Table
 from tidegate.errors import BadData, Notice, Temporary
 from tidegate.load.children import Family
-from tidegate.load.first_load import is_first_load, suits_first_load
+from tidegate.load.first_load import is_first_load, is_large
 from tidegate.load.incoming import incoming
 from tidegate.load.publish import deciders, publish
-from tidegate.meter import meter
+from tidegate.load.schema_evolution import would_alter
+from tidegate.meter import Report, meter
 from tidegate.stores import erasures, losses, receipts, runs
 from tidegate.stores.batch import Batch, command_for
 from tidegate.stores.locks import LONGEST_WAIT, lock, retry_while_locked, try_lock
@@ -34,73 +37,88 @@ class WasUndone(BadData):
 
 def load(tables: Sequence[Batch], *, again: bool = False, judge_of: JudgeOf) -> Summary:
     """Publish all tables of a batch that passed the gate. Only `again` publishes it a second time."""
-    return _load([passed(batch) for batch in tables], judge_of, again=again)
+    ready = [passed(batch) for batch in tables]
+    batch, pipeline = tables[0], ready[0].staged.plan.definition.pipeline()
+    work, patience = f"The load of {pipeline.table.name}", min(_patience(pipeline), LONGEST_WAIT)
+    with batch.warehouse.session() as session, ExitStack() as copies:
+        lock_tables(session, pipeline, work)
+        if not (summary := _earlier_load(session, ready, again=again)):
+            judges = [judge_of(one.batch, one.staged) for one in ready]
+            _check_not_erased_since(ready[0])
+            with meter("load, copying") as report:
+                copied = [copies.enter_context(_incoming(session, one, report)) for one in ready]
+            write = partial(_publish_all, session, ready, copied, judges)
+            with meter(f"load, writing {pipeline.table.name}"):
+                summary = retry_while_locked(session, work, patience, write)
+        receipts.copy_to_lake(session, batch.lake, batch.pipeline)
+        return summary
 
 
 def load_ahead(batch: Batch, await_verdict: Callable[[], object]) -> Summary | None:
-    """Fill a new table while its batch is validated. Nobody sees it unless the batch then passes.
+    """Write a large batch while it is validated, in one transaction that commits only if it passes.
 
     It gives None for a batch that it does not suit. After that or a failure, `load` starts afresh.
     """
     staged, digest = batch.require_with_digest(Staged, "transform")
-    definition = staged.plan.definition
-    if not suits_first_load(staged) or len(definition.tables()) > 1 or definition.suite().of_table:
+    definition, pipeline = staged.plan.definition, staged.plan.definition.pipeline()
+    if not is_large(staged) or len(definition.tables()) > 1 or definition.suite().of_table:
         return None
+    ready = _ready(batch, staged, Verdict.of(digest, []))
 
-    def judge(_: Session, assumed: Verdict) -> list[Notice]:
+    def warnings(*_: object) -> list[Notice]:
         await_verdict()
-        if (verdict := passed(batch).verdict).digest != assumed.digest:
+        if (verdict := passed(batch).verdict).digest != digest:
             raise Temporary(f"Batch {batch.id} was typed anew during its load.")
         return verdict.notices
 
-    return _load([_ready(batch, staged, Verdict.of(digest, []))], lambda *_: judge, is_ahead=True)
+    def write() -> Summary:
+        with _incoming(session, ready, lambda *_: None) as rows:
+            # That would lock readers out, for a batch that may yet fail.
+            if rows is not None and would_alter(session, staged.plan, rows):
+                warnings()
+            return _publish_all(session, [ready], [rows], [warnings])
 
-
-def _load(
-    ready: Sequence["Ready"], judge_of: JudgeOf, *, again: bool = False, is_ahead: bool = False
-) -> Summary:
-    batch, pipeline = ready[0].batch, ready[0].staged.plan.definition.pipeline()
-    work = f"The load of {pipeline.table.name}"
-    with batch.warehouse.session() as session, ExitStack() as copies:
-        if is_ahead and not (
-            try_lock(session, _lock_name(pipeline.table.qualified_name))
-            and is_first_load(session, ready[0].staged)
-        ):
-            raise Temporary(f"Others use {pipeline.table.name}, so it is not written before the verdict.")
-        lock_tables(session, pipeline, work)
-        if receipts.is_undone(session, batch.pipeline, batch.id):
-            command = command_for("replay", batch.pipeline, batch.id)
-            raise WasUndone(f"Batch {batch.id} was undone. To take that back, run `{command}`.", "undone")
-        done = [
-            runs.published(session, one.batch.pipeline, one.batch.id, one.verdict.digest) for one in ready
-        ]
-        if not again and all(done):
-            receipts.copy_to_lake(session, batch.lake, batch.pipeline)
-            return already_done(summed(list(filter(None, done))))
-        judges = [judge_of(one.batch, one.staged) for one in ready]
-        _check_not_erased_since(ready[0])
-        copied = [
-            None
-            if is_first_load(session, one.staged)
-            else copies.enter_context(incoming(session, one.table, one.file))
-            for one in ready
-        ]
-
-        def publish_all() -> Summary:
-            receipts.adopt(session, batch.pipeline, batch.id)
-            losses.start_over_if_emptied(session, pipeline)
-            pairs, family = zip(ready, copied, strict=True), Family()
-            written = [
-                publish(session, one.batch, one.staged, one.verdict, rows, family) for one, rows in pairs
-            ]
-            written = list(map(partial(_judged, session), judges, ready, written))
-            receipts.add(session, batch.pipeline, [receipt_for(session, ready)])
-            return summed(written)
-
-        with nullcontext() if is_ahead else meter(f"load, writing {pipeline.table.name}"):
-            summary = retry_while_locked(session, work, min(_patience(pipeline), LONGEST_WAIT), publish_all)
+    with batch.warehouse.session() as session:
+        if not try_lock(session, _lock_name(pipeline.table.qualified_name)):
+            return None
+        if _earlier_load(session, [ready], again=False):
+            return None
+        _check_not_erased_since(ready)
+        summary = retry_while_locked(session, f"The load of {pipeline.table.name}", timedelta(0), write)
         receipts.copy_to_lake(session, batch.lake, batch.pipeline)
         return summary
+
+
+def _earlier_load(session: Session, ready: Sequence["Ready"], *, again: bool) -> Summary | None:
+    batch = ready[0].batch
+    if receipts.is_undone(session, batch.pipeline, batch.id):
+        command = command_for("replay", batch.pipeline, batch.id)
+        raise WasUndone(f"Batch {batch.id} was undone. To take that back, run `{command}`.", "undone")
+    done = [runs.published(session, one.batch.pipeline, one.batch.id, one.verdict.digest) for one in ready]
+    return already_done(summed(list(filter(None, done)))) if all(done) and not again else None
+
+
+def _incoming(
+    session: Session, one: "Ready", report: Report
+) -> AbstractContextManager[sql.Composable | None]:
+    """A first load has none."""
+    is_first = is_first_load(session, one.staged)
+    return nullcontext() if is_first else incoming(session, one.table, one.file, report)
+
+
+def _publish_all(
+    session: Session,
+    ready: Sequence["Ready"],
+    copied: Sequence[sql.Composable | None],
+    judges: Sequence[Judge | None],
+) -> Summary:
+    batch, pairs, family = ready[0].batch, zip(ready, copied, strict=True), Family()
+    receipts.adopt(session, batch.pipeline, batch.id)
+    losses.start_over_if_emptied(session, ready[0].staged.plan.definition.pipeline())
+    written = [publish(session, one.batch, one.staged, one.verdict, rows, family) for one, rows in pairs]
+    written = list(map(partial(_judged, session), judges, ready, written))
+    receipts.add(session, batch.pipeline, [receipt_for(session, ready)])
+    return summed(written)
 
 
 def _check_not_erased_since(own: "Ready") -> None:

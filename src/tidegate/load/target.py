@@ -103,6 +103,11 @@ class Target:
         return bool(self.file and self.count("FROM {table} AS t WHERE {in_window}"))
 
     @property
+    def stamps(self) -> dict[str, str]:
+        """The columns that say where a row came from."""
+        return {"_batch": self.batch} | ({"_file": self.file} if self.file else {})
+
+    @property
     def accept_command(self) -> str:
         return f"{command_for('replay', self.pipeline.name, self.batch)} --accept-changes WHO"
 
@@ -215,7 +220,7 @@ class Target:
         removing = [
             read for read in whole if table.writes.replaces or (read.knows_all_keys and table.removes)
         ]
-        stamps = {"_batch": self.batch} | ({"_file": self.file} if self.file else {})
+        stamps = self.stamps
         is_own = sql.SQL("t._file = {}").format(self.file) if self.file else None
         is_live: LiteralString = "t._deleted_at IS NULL" if self.state.has_marks else "true"
         pieces: dict[str, sql.Composable] = {

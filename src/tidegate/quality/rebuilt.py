@@ -1,6 +1,7 @@
 """Validates a rebuilt table by its pipeline's suite, once, before it is published."""
 
 from functools import cache, partial
+from pathlib import Path
 
 from psycopg import sql
 
@@ -8,6 +9,7 @@ from tidegate.config.suite import Suite
 from tidegate.config.table import Table
 from tidegate.quality.gate import Gate
 from tidegate.quality.marts import read_values
+from tidegate.quality.parts import rows_in
 from tidegate.quality.table_gate import TableGate
 from tidegate.quality.values import Rows
 from tidegate.stores.batch import Batch
@@ -17,14 +19,20 @@ from tidegate.stores.warehouse import Session
 
 
 def validate_rebuilt(
-    session: Session, batch: Batch, suite: Suite, table: Table, current: Table, *, may_quote: bool
+    session: Session, batch: Batch, suite: Suite, current: Table, file: Path | None, *, may_quote: bool
 ) -> Verdict:
-    """The rows that hold now, in the view `current`, stand for a batch."""
+    """The rows that hold now, in the view `current`, stand for a batch. A staged `file` has the same."""
+    if file:
+        with rows_in(file, current, may_quote=may_quote) as rows:
+            return _verdict_on(batch, suite, rows)
     [(count,)] = session.execute(sql.SQL("SELECT count(*) FROM {}").format(identifier(current)))
-    rows = Rows(current, count, cache(partial(read_values, session, current)), may_quote=may_quote)
-    gate = Gate()
-    findings = [gate.validate(one, rows)[0] for one in suite.of_batch if count or one.applies_to_no_rows]
-    return Verdict.of(batch.id, findings)
+    read = cache(partial(read_values, session, current))
+    return _verdict_on(batch, suite, Rows(current, count, read, may_quote=may_quote))
+
+
+def _verdict_on(batch: Batch, suite: Suite, rows: Rows) -> Verdict:
+    gate, due = Gate(), [one for one in suite.of_batch if rows.count or one.applies_to_no_rows]
+    return Verdict.of(batch.id, [gate.validate(one, rows)[0] for one in due])
 
 
 def judge_rebuilt(session: Session, batch: Batch, suite: Suite, table: Table, *, may_quote: bool) -> Verdict:
