@@ -16,7 +16,6 @@ from tests.fake_api import numbered, page_of
 from tidegate.quality.gate import Gate
 from tidegate.sources.http import landing
 
-# Stops a load's COPY, for which ADBC waits inside C.
 STALL_COPIES = """
     CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql
         AS 'BEGIN PERFORM pg_sleep(90); RETURN NULL; END';
@@ -104,7 +103,7 @@ def test_a_typing_process_that_is_frozen_is_ended(project, api, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["api", "files"])
-def test_a_load_that_is_stuck_inside_c_still_ends_with_a_summary_and_an_audit_row(project, api, kind):
+def test_a_load_that_is_stuck_in_its_copy_still_ends_with_a_summary_and_an_audit_row(project, api, kind):
     api.serve(numbered(1))
     project.pipeline()
     if kind == "files":

@@ -76,7 +76,10 @@ def load_ahead(batch: Batch, await_verdict: Callable[[], object]) -> Summary | N
             # That would lock readers out, for a batch that may yet fail.
             if rows is not None and would_alter(session, staged.plan, rows):
                 warnings()
-            return _publish_all(session, [ready], [rows], [warnings])
+            summary = _publish_all(session, [ready], [rows], [warnings])
+        # If dropping the copy has failed the transaction, this raises. A COMMIT would roll back in silence.
+        session.execute("SELECT")
+        return summary
 
     with batch.warehouse.session() as session:
         if not try_lock(session, _lock_name(pipeline.table.qualified_name)):

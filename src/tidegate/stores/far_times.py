@@ -16,8 +16,6 @@ DAYS_TO_2000 = 10_957
 _DAY = 86_400 * 10**6
 _EPOCH = date(1970, 1, 1)
 _USUAL_DAYS = range((date.min - _EPOCH).days, (date.max - _EPOCH).days + 1)
-STAND_INS = {"-infinity": "4714-11-24 BC", "infinity": "290000-01-01"}
-"""Midnight in UTC. The first is where Postgres's calendar starts, and the second near the end of Arrow's."""
 _SPELLING = re.compile(r"([0-9]+)(-[0-9-]+)( [0-9:.]+)?(?:\+00)?( BC)?")
 
 
@@ -26,6 +24,7 @@ def _days(year: str, rest: str, is_before_christ: bool) -> int:
 
 
 _INFINITE_DAYS = {"-infinity": _days("4714", "-11-24", True), "infinity": _days("290000", "-01-01", False)}
+"""The stand-ins. The first is where Postgres's calendar starts, and the second near the end of Arrow's."""
 
 
 def in_a_day(kind: pa.DataType) -> int:

@@ -37,7 +37,6 @@ _SETTINGS = {
     "idle_in_transaction_session_timeout": "0",
 }
 SET_UP = "SELECT " + ", ".join(f"set_config('{name}', '{value}', false)" for name, value in _SETTINGS.items())
-"""The first statement on each connection, whatever its driver."""
 
 # By SQLSTATE or its class. 25006 is a server that takes no writes, as during a failover.
 _OUTAGES = ("08", "53", "57P", "58", "25006")
