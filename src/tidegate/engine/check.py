@@ -123,7 +123,7 @@ def _stops(root: Path, name: str, filename: str) -> Iterator[str]:
         if one.has_too_many_rejects and untried.isdisjoint(table.key):  # stand-ins are not unique
             share = f"{len(one.rejects):,} of {one.records:,} records"
             yield f"{filename}: {table.name} would reject {share}, such as {one.rejects[0]}."
-        for failure in (its for its in one.findings if not its.success and its.severity == "critical"):
+        for failure in (its for its in one.findings if its.stops):
             if untried.isdisjoint(failure.columns):
                 yield f"{filename}: dq/{one.pipeline.name}.yml would stop it: {failure}."
         absent = [field for field in declared_fields(one.pipeline) if field not in one.fields]

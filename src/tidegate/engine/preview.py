@@ -59,8 +59,7 @@ class Preview:
 
     @property
     def passed(self) -> bool:
-        is_stopped = any(not one.success and one.severity == "critical" for one in self.findings)
-        return not (is_stopped or self.has_too_many_rejects)
+        return not (any(one.stops for one in self.findings) or self.has_too_many_rejects)
 
 
 def preview_pipeline(name: str, file: Path | None, limit: int, *, record: bool = False) -> list[Preview]:

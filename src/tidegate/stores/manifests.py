@@ -30,11 +30,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
 
 class Drop(Struct, frozen=True, kw_only=True):
-    """One version of a file in the drop bucket."""
+    """One version of a dropped file."""
 
     name: str
     version: str
-    """Its ETag."""
+    """Its ETag or, on a server, its size and time."""
     dropped_at: datetime
     seen_at: datetime
     """When a run first found it. This is its rows' `_read_at`, however often or late it is loaded."""
@@ -301,6 +301,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     """GX's counts and arguments as JSON, from which a later stage draws the report again."""
 
     @property
+    def stops(self) -> bool:
+        return not self.success and self.severity == "critical"
+
+    @property
     def effect(self) -> str:
         return {"critical": "stopped the batch", "warning": "warning", "reject": "set aside"}[self.severity]
 
@@ -326,8 +330,7 @@ class Verdict(Manifest, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, digest: str, findings: list[Finding]) -> "Verdict":
-        passed = all(one.success or one.severity != "critical" for one in findings)
-        return cls(digest=digest, passed=passed, findings=findings)
+        return cls(digest=digest, passed=not any(one.stops for one in findings), findings=findings)
 
     def before(self, stage: Stage) -> "Verdict":
         """As that stage found it. A stage that is tried again asks its own expectations again."""
@@ -341,7 +344,7 @@ class Verdict(Manifest, frozen=True, kw_only=True):
 
     @property
     def failures(self) -> list[Finding]:
-        return [one for one in self.findings if not one.success and one.severity == "critical"]
+        return [one for one in self.findings if one.stops]
 
     @property
     def cause(self) -> str:

@@ -19,7 +19,7 @@ from tidegate.stores.secrets import quotable
 from tidegate.stores.staged_rows import READ_AT
 from tidegate.transform.arrays import cast_if_exact, from_texts
 from tidegate.transform.chunks import chunks
-from tidegate.transform.rows import Columns, Piece
+from tidegate.transform.rows import Columns, Piece, length_of
 
 _is = pa.types
 _SPELLED_EXACTLY = (
@@ -42,7 +42,7 @@ def pieces(pages: Iterable[RawPage], pipeline: Pipeline) -> Iterator[Piece]:
             # A page is stored in as many pieces as chance has it, which must not decide among duplicates.
             starts = [at - piece.first_position for at, _ in piece.page_starts if not going_on.popleft()]
             yield replace(piece, first_position=position, page_starts=[(position + at, 0) for at in starts])
-            position += len(piece.read_at if isinstance(piece, Columns) else piece.raws)
+            position += length_of(piece)
 
 
 def _from_arrow(pages: Iterable[RawPage], pipeline: Pipeline) -> Iterator[Piece]:
