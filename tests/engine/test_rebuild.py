@@ -383,7 +383,7 @@ def test_bad_input_and_a_kill_change_nothing(source, project, monkeypatch):
     assert "--by needs the name" in undo(project, batch, "--by", " ", code=78)["error"]
     with connect(project.stores["warehouse"]) as other:
         lock(other, "rebuild items", for_session=True)
-        assert "Another undo or rebuild" in undo(project, batch, code=75)["error"]
+        assert "Another erasure, undo or rebuild" in undo(project, batch, code=75)["error"]
 
     def killed(*given, reconcile=engine.reconcile, **named):
         reconcile(*given, **named)

@@ -18,7 +18,7 @@ from tidegate.config.project import Definition, read_definition
 from tidegate.engine.deliveries import file_batches
 from tidegate.engine.masks import remove_unmasked
 from tidegate.engine.repeat import Repetition
-from tidegate.errors import BadData, NoSuchBatch, Notice, Temporary
+from tidegate.errors import BadData, NoSuchBatch, Notice
 from tidegate.load import stage as load
 from tidegate.load.reconcile import Changes, Fuse, check_returning, reconcile
 from tidegate.load.schema_evolution import evolve_schema
@@ -27,7 +27,7 @@ from tidegate.meter import meter
 from tidegate.quality.compat import import_gx
 from tidegate.stores import receipts, runs
 from tidegate.stores.batch import Batch, command_for, new_batch_id, open_batch
-from tidegate.stores.locks import LONGEST_WAIT, retry_while_locked, try_lock
+from tidegate.stores.locks import LONGEST_WAIT, lock_batches, retry_while_locked
 from tidegate.stores.manifests import Delivery, Drop, Plan, Raw, Verdict
 from tidegate.stores.receipts import Receipt
 from tidegate.stores.summary import Rebuilt, Summary, summed
@@ -146,12 +146,7 @@ class _Work:
         with self.batch.warehouse.session() as session:
             # It can be set only before the first temporary table is made.
             session.execute("SET temp_buffers = '256MB'; SET work_mem = '64MB'; SET jit = off")
-            if not try_lock(session, f"rebuild {self.batch.pipeline}"):
-                raise Temporary(
-                    "Another undo or rebuild of this pipeline is at work. Nothing was changed. Try again once"
-                    " that has ended.",
-                    "blocked",
-                )
+            lock_batches(session, self.batch.pipeline)
             load.lock_tables(session, self.definition.pipeline(), self._name)
             yield session
 

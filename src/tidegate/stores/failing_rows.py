@@ -21,11 +21,10 @@ class FailingRow(msgspec.Struct, frozen=True):
 
 def read(lake: Lake, key: str) -> Iterator[FailingRow] | None:
     """As they arrive, since a million rows may fail. None if there is no such file."""
-    with lake.explained("reports"):
-        try:
-            body = lake.client.get_object(Bucket=lake.name("reports"), Key=key)["Body"]
-        except lake.client.exceptions.NoSuchKey:
+    with lake.opened("reports", key) as found:
+        if not found:
             return None
+        body = found["Body"]
 
     def rows() -> Iterator[FailingRow]:
         with lake.explained("reports"), closing(body):

@@ -1,9 +1,9 @@
 """The lake: buckets on S3 or MinIO."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import boto3
 from boto3.s3.transfer import TransferConfig
@@ -12,6 +12,9 @@ from botocore.config import Config
 
 from tidegate.config.connections import Connection
 from tidegate.errors import BadConfig, Code, Temporary
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3.type_defs import GetObjectOutputTypeDef
 
 Bucket = Literal["raw", "staged", "reports", "drop", "logs", "backups"]
 BATCH_BUCKETS: tuple[Bucket, ...] = ("raw", "staged", "reports")
@@ -72,12 +75,18 @@ class Lake:
         with self.explained(bucket):
             self.client.put_object(Bucket=self.name(bucket), Key=key, Body=body)
 
-    def get(self, bucket: Bucket, key: str) -> bytes | None:
+    @contextmanager
+    def opened(self, bucket: Bucket, key: str) -> Iterator["GetObjectOutputTypeDef | None"]:
+        """S3's answer, if there is such an object. A failure while its body is read is explained too."""
         with self.explained(bucket, key):
-            try:
-                return self.client.get_object(Bucket=self.name(bucket), Key=key)["Body"].read()
-            except self.client.exceptions.NoSuchKey:
-                return None
+            found = None
+            with suppress(self.client.exceptions.NoSuchKey):
+                found = self.client.get_object(Bucket=self.name(bucket), Key=key)
+            yield found
+
+    def get(self, bucket: Bucket, key: str) -> bytes | None:
+        with self.opened(bucket, key) as found:
+            return found["Body"].read() if found else None
 
     def delete(self, bucket: Bucket, key: str) -> None:
         with self.explained(bucket):
@@ -99,13 +108,9 @@ class Lake:
 
     def download(self, bucket: Bucket, key: str, file: Path) -> bool:
         """Copy an object to a file, and say whether it exists."""
-        with self.explained(bucket, key), file.open("wb") as content:
-            try:
-                body = self.client.get_object(Bucket=self.name(bucket), Key=key)["Body"]
-            except self.client.exceptions.NoSuchKey:
-                return False
-            content.writelines(body.iter_chunks(2**22))
-        return True
+        with self.opened(bucket, key) as found, file.open("wb") as content:
+            content.writelines(found["Body"].iter_chunks(2**22) if found else ())
+        return bool(found)
 
     @contextmanager
     def explained(self, bucket: Bucket, key: str = "") -> Iterator[None]:

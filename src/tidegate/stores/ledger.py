@@ -30,12 +30,8 @@ def write_row(session: Session, content: bytes) -> None:
 
 def read_object(lake: Lake) -> tuple[bytes, str | None]:
     """Its content and its ETag."""
-    with lake.explained("reports"):
-        try:
-            found = lake.client.get_object(Bucket=lake.name("reports"), Key=KEY)
-        except lake.client.exceptions.NoSuchKey:
-            return b"{}", None
-        return found["Body"].read(), found["ETag"]
+    with lake.opened("reports", KEY) as found:
+        return (found["Body"].read(), found["ETag"]) if found else (b"{}", None)
 
 
 def write_object(lake: Lake, content: bytes, etag: str | None) -> None:

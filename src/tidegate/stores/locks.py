@@ -47,6 +47,16 @@ def try_lock(session: psycopg.Connection[Any], name: str) -> bool:
     return bool(session.execute(query, [f"tidegate {name}"]).fetchall()[0][0])
 
 
+def lock_batches(session: psycopg.Connection[Any], pipeline: str) -> None:
+    """An undo and a rebuild read the raw pages that an erasure replaces, so only one may be at work."""
+    if not try_lock(session, f"rebuild {pipeline}"):
+        raise Temporary(
+            "Another erasure, undo or rebuild of this pipeline is at work. Nothing was changed. Try again"
+            " once that has ended.",
+            "blocked",
+        )
+
+
 def retry_while_locked(
     session: psycopg.Connection[Any], work: str, longest: timedelta, attempt: Callable[[], T]
 ) -> T:

@@ -11,13 +11,13 @@ from tidegate.engine.erase.marts import marts_on, rebuild_marts
 from tidegate.engine.erase.raw import Note, RawBatch
 from tidegate.engine.erase.request import Request
 from tidegate.engine.erase.sweeping import Sweep, WithholdAlerts
-from tidegate.errors import BadConfig, Temporary
+from tidegate.errors import BadConfig
 from tidegate.load.stage import lock_tables
 from tidegate.stores import erasures as stored
 from tidegate.stores import rejects, safeguards
 from tidegate.stores.batch import Batch
 from tidegate.stores.erasures import Erasure, Erasures
-from tidegate.stores.locks import try_lock
+from tidegate.stores.locks import lock_batches
 from tidegate.stores.manifests import Raw
 from tidegate.stores.summary import Erased, Stage
 
@@ -114,13 +114,7 @@ def apply_erasures(batch: Batch, definition: Definition, withhold_alerts: Withho
 @contextmanager
 def _alone(batch: Batch, definition: Definition) -> Iterator[Sweep]:
     with batch.warehouse.session() as session:
-        # An undo and a rebuild read the raw pages that an erasure replaces.
-        if not try_lock(session, f"rebuild {batch.pipeline}"):
-            raise Temporary(
-                "Another erasure, undo or rebuild of this pipeline is at work. Nothing was changed. Try again"
-                " once that has ended.",
-                "blocked",
-            )
+        lock_batches(session, batch.pipeline)
         yield Sweep(session, batch, definition, stored.read(batch.lake, batch.pipeline))
 
 
