@@ -33,7 +33,7 @@ ASKED = [
     "column_values_to_match_regex: column: v, regex: '1'",
     "column_values_to_be_of_type: column: v, type_: str",
     "column_values_to_be_unique: column: v, mostly: MOSTLY",
-    "column_values_to_be_unique: column: w.n",
+    "column_type_to_be: column: v, type_: int64",
     "compound_columns_to_be_unique: column_list: [v, w.n]",
     "column_values_to_be_increasing: column: v, mostly: MOSTLY",
     "column_values_to_be_decreasing: column: v, strictly: true",

@@ -58,4 +58,7 @@ def main() -> None:
     gc.set_threshold(1_000_000, 20, 100)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
-    app(prog_name="tidegate")
+    try:
+        app(prog_name="tidegate")
+    finally:
+        gc.freeze()  # on its way out Python would look through all the modules for cycles, three times

@@ -43,9 +43,7 @@ def suggest(word: object, known: Iterable[str]) -> str:
 class Model(BaseModel):
     """A frozen part of a file, in which an unknown key is a mistake and a key with no value is left out."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod

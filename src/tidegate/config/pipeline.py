@@ -179,7 +179,7 @@ class PipelineFile(Model):
 
 def documented_model() -> type[PipelineFile]:
     """With each kind of source spelled out, for the reference and the JSON Schema."""
-    field = Field(discriminator="type", description=PipelineFile.model_fields["source"].description)
+    field = Field(discriminator="type")
     return create_model("PipelineFile", __base__=PipelineFile, source=(reduce(or_, models().values()), field))
 
 

@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 
 from tidegate.config.base import Model
 from tidegate.config.mart import MartHeader
+from tidegate.config.meanings import fields_of
 from tidegate.config.pipeline import documented_model
 from tidegate.config.platform import Platform
 from tidegate.config.suite import Suite
@@ -38,7 +39,7 @@ def reference() -> str:
 
 def _sections(model: type[Model], title: str, path: str, shown: Collection[str] = ()) -> Iterator[str]:
     """A table of a model's keys, less those `shown` already, and then one for each model inside it."""
-    fields = {field.alias or name: field for name, field in model.model_fields.items() if name not in shown}
+    fields = {field.alias or name: field for name, field in fields_of(model).items() if name not in shown}
     rows = [f"| `{key}` | {_default(field)} | {_meaning(field)} |\n" for key, field in fields.items()]
     about = f"{model.__doc__}\n\n" if model.__doc__ and path else ""
     head = "| Key | Default | Meaning |\n|---|---|---|\n" if rows else ""

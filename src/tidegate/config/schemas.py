@@ -8,6 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from tidegate.config.base import Model
 from tidegate.config.columns import TYPES
+from tidegate.config.meanings import fields_of
 from tidegate.config.pipeline import documented_model
 from tidegate.config.platform import Platform
 from tidegate.config.suite import Suite
@@ -30,6 +31,13 @@ class _AsTyped(GenerateJsonSchema):
         default = schema.get("default")
         shown = {"default": default} if isinstance(default, str | int | float) and default != "" else {}
         return self.nullable_schema({"type": "nullable", "schema": schema["schema"]}) | shown
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().model_schema(schema)
+        for name, field in fields_of(schema["cls"]).items():
+            if field.description and (key := field.alias or name) in described["properties"]:
+                described["properties"][key]["description"] = field.description
+        return described
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -1,6 +1,7 @@
 """The stages that each command runs, and in which order."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -54,6 +55,14 @@ class Command:
     @cached_property
     def _definition(self) -> Definition:
         return read_definition(Path.cwd(), self.name)
+
+    @property
+    def may_validate_in_sql(self) -> bool:
+        """A load goes by the suite that its batch keeps, so that of today's files tells only for a run."""
+        if self.action == "run" and not self.is_mart:
+            with suppress(BadConfig):  # which `steps` reports
+                return any(table.suite().of_table for table in self._definition.tables())
+        return self.is_mart or self.action not in ("transform", "validate")
 
     def steps(self) -> Steps:
         """A wrong file or option is refused here, before any store is opened."""

@@ -145,16 +145,18 @@ class Tally:
     """GX's metrics for one expectation, added up over the parts of some rows, and its verdict on the sums."""
 
     def __init__(self) -> None:
+        from great_expectations.execution_engine import PandasExecutionEngine
+
+        self._engine = PandasExecutionEngine(caching=False)
         self._metrics: dict[str, Any] = {}
 
     def add(self, expectation: Any, data: Any) -> list[int]:
         """The indexes of all the rows of the frame that fail."""
-        from great_expectations.execution_engine import PandasExecutionEngine
         from great_expectations.validator.metrics_calculator import MetricsCalculator
 
         configuration = expectation.configuration
         configuration.process_suite_parameters({})
-        self._expectation, self._engine = configuration.to_domain_obj(), PandasExecutionEngine(caching=False)
+        self._expectation = configuration.to_domain_obj()
         self._engine.load_batch_data("rows", data)
         # The format COMPLETE for all the metrics would also copy each failing value.
         self._needed = [
@@ -163,6 +165,8 @@ class Tally:
         ]
         calculator = MetricsCalculator(self._engine, show_progress_bars=False)
         found, _ = calculator.compute_metrics(self._needed, self._options())
+        # The engine and its frame refer to each other, and cycles are seldom collected.
+        self._engine.load_batch_data("rows", data.head(0).copy())
         metrics = {one.metric_name: value for one, value in found.items()}
         counts = {name: metrics[name] + one for name, one in self._metrics.items() if name.endswith("count")}
         self._metrics = metrics | counts

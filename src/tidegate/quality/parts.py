@@ -1,6 +1,5 @@
 """Cuts a batch into parts that fit in memory, such that GX's counts for them add up to those of the whole."""
 
-import math
 import re
 import tempfile
 from collections import defaultdict
@@ -26,11 +25,11 @@ PART_ROWS = 500_000
 PART_BYTES = 64 * 2**20
 """A part ends with the file's first group of rows that takes it to either."""
 
-_PARTS_IN_A_SHARE = 4
+_MOST_PARTS_AT_ONCE = 4
 _MOST_SHARES = 256
 _FINDS_EQUALS = re.compile("to_be_unique$|unique_value")
 _NEEDS_SPREAD = re.compile("z_scores|outliers")
-_COUNTS_ROWS = re.compile("row_count|non_null_values")
+_ADDS_UP = re.compile("row_count|non_null_values|type_to_be")
 
 Part = tuple[Any, Rows]
 """Some rows, after the place of each in the batch. The places rise."""
@@ -69,10 +68,11 @@ def parts_for(expectation: Expectation, rows: Rows) -> Iterator[Part]:
     if not rows.split:
         return _in_order(rows)
     if _FINDS_EQUALS.search(kind):
-        return _by_value(rows, list(dict.fromkeys(names)))
+        is_small = len(rows.parts) <= _MOST_PARTS_AT_ONCE
+        return _whole(rows) if is_small else _by_value(rows, list(dict.fromkeys(names)))
     if kind.endswith("creasing"):
         return _after_previous(rows, names[0])
-    if (expectation.is_row_by_row and not _NEEDS_SPREAD.search(kind)) or _COUNTS_ROWS.search(kind):
+    if (expectation.is_row_by_row and not _NEEDS_SPREAD.search(kind)) or _ADDS_UP.search(kind):
         return _in_order(rows)
     if re.search("column_(min|max)_|distinct_values", kind):
         return _thinned(rows, names[0], _distinct if "distinct" in kind else _extremes)
@@ -131,15 +131,12 @@ def _extremes(column: Values) -> pa.ChunkedArray:
 
 def _by_value(rows: Rows, names: list[str]) -> Iterator[Part]:
     """Deals the rows into shares, in a temporary file, so that equal ones are in the same."""
-    shares = min(math.ceil(len(rows.parts) / _PARTS_IN_A_SHARE), _MOST_SHARES)
-    if shares == 1:
-        yield from _whole(rows)
-        return
+    shares = min(len(rows.parts), _MOST_SHARES)
     written: dict[int, list[tuple[int, int]]] = defaultdict(list)
     with tempfile.TemporaryFile() as file:
         for places, part in _in_order(rows):
             columns = list(map(part.values, names))
-            share = (_hashes(columns, places) % shares).astype(np.uint8)
+            share = (_hashes(columns, places) % np.uint64(shares)).astype(np.uint8)
             dealt = pa.table([places, *(one.array for one in columns)], ["", *names])
             dealt, start = dealt.take(np.argsort(share, kind="stable")), 0
             for number, count in zip(*np.unique(share, return_counts=True), strict=True):
