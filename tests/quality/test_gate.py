@@ -331,7 +331,7 @@ def test_a_command_leaves_out_the_libraries_that_it_does_not_need_and_still_eval
         "condition_parser": "pandas",
     }
     project.suite(POSITIVE | {"kwargs": kwargs, "on_failure": "reject"})
-    assert " sqlalchemy.sql" not in imports_of("transform", "items", "--batch", "b1", "--again")
+    assert " sqlalchemy.util.preloaded" not in imports_of("transform", "items", "--batch", "b1", "--again")
     project.stages("validate load", "b1")
     assert project.rows() == [1, 3]
 

@@ -1,8 +1,11 @@
 """A batch that is judged in parts gets the verdict, the counts and the rows that it gets whole."""
 
+import gc
 import random
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -12,6 +15,7 @@ from tidegate.config.suite import Expectation
 from tidegate.config.table import Table
 from tidegate.quality import parts
 from tidegate.quality.gate import Gate
+from tidegate.quality.values import Values
 from tidegate.transform.arrays import to_array
 from tidegate.transform.json_body import decode
 
@@ -81,7 +85,7 @@ def test_parts_add_up_to_the_whole(kind, tmp_path, monkeypatch):
             name, kwargs = asked.split(": ", 1)
             kwargs = kwargs.replace("VALUE", chance.choice(VALUES[kind]))
             kwargs = kwargs.replace("MOSTLY", chance.choice(["1", "0.6", "0.3"]))
-            if condition := chance.choice(CONDITIONS):
+            if (condition := chance.choice(CONDITIONS)) and name != "column_type_to_be":
                 kwargs += f", row_condition: '{condition}', condition_parser: pandas"
             expectation = documents.parse(Expectation, f"{{type: expect_{name}, kwargs: {{{kwargs}}}}}", "dq")
 
@@ -95,7 +99,24 @@ def test_parts_add_up_to_the_whole(kind, tmp_path, monkeypatch):
     assert judged > len(ASKED) / 2
 
 
-def test_only_a_statistic_of_order_or_spread_reads_a_whole_column(tmp_path, monkeypatch):
+@pytest.fixture
+def cycles():
+    """Gives what only Python's collector could free, which a command seldom runs."""
+
+    def collect():
+        gc.collect()
+        return gc.garbage
+
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    yield collect
+    gc.set_debug(0)
+    gc.garbage.clear()
+
+
+def test_only_a_statistic_of_order_or_spread_reads_a_whole_column_and_no_part_is_kept(
+    tmp_path, monkeypatch, cycles
+):
     gate, file, whole = Gate(), tmp_path / "rows.parquet", []
     monkeypatch.setattr(parts, "PART_ROWS", 8)
     with parts.rows_in(file, written(file, "bigint", random.Random(1))) as rows:
@@ -105,3 +126,6 @@ def test_only_a_statistic_of_order_or_spread_reads_a_whole_column(tmp_path, monk
             watched = replace(rows, read=lambda column, name=name: whole.append(name) or rows.read(column))
             assert gate.validate(expectation, watched)[1] is not None
     assert set(whole) == {"column_value_z_scores_to_be_less_than"}
+    assert not [
+        one for one in cycles() if isinstance(one, Values | pd.Series | pd.DataFrame) and np.size(one)
+    ]

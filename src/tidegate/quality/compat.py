@@ -5,20 +5,18 @@ tests/quality/test_compat.py fails when one of them moves. Timings are CPU secon
 
 import gc
 import importlib
-import importlib.util
 import os
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import copy
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import psycopg
+
+from tidegate.quality.imports import Deferred, hidden, put_off
 
 SHOWN_VALUES = 20
 """Of the unexpected ones, in a result."""
@@ -30,37 +28,12 @@ _IDLE_PACKAGES = ("", ".data_context", ".data_context.data_context")
 _importing = threading.Lock()
 
 
-class _Deferred(ModuleType):
-    """Stands for a module, which it imports when it is first used."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "__file__":  # `inspect` asks every module for it
-            raise AttributeError(name)
-        self.withdraw()
-        return getattr(importlib.import_module(self.__name__), name)
-
-    def withdraw(self) -> None:
-        if sys.modules.get(self.__name__) is self:
-            del sys.modules[self.__name__]
-
-
 def _copy_field(field: Any, memo: object = None) -> Any:
     """Only what a subclass changes. pydantic would copy all that an inherited field refers to."""
     own = copy(field)
     own.field_info, own.class_validators = copy(field.field_info), dict(field.class_validators)
     own.sub_fields = field.sub_fields and list(map(_copy_field, field.sub_fields))
     return own
-
-
-class _Refusal:
-    """Hides libraries from one thread's imports. A Python source, in another, may need them."""
-
-    def __init__(self) -> None:
-        self._thread = threading.get_ident()
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name in _unwanted and threading.get_ident() == self._thread:
-            raise ModuleNotFoundError(name, name=name)
 
 
 def forgo_sql() -> None:
@@ -80,14 +53,13 @@ def _import_once() -> Any:
 
     os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
     # GX takes it by `from scipy import stats`. The real import replaces this attribute.
-    vars(importlib.import_module("scipy")).setdefault("stats", _Deferred("scipy.stats"))
-    deferred = [_Deferred(name) for name in ("altair", "jsonschema")]
+    vars(importlib.import_module("scipy")).setdefault("stats", Deferred("scipy.stats"))
+    deferred = [Deferred(name) for name in ("altair", "jsonschema")]
     for module in deferred:
         sys.modules.setdefault(module.__name__, module)
     ModelField.__deepcopy__ = _copy_field  # type: ignore[attr-defined]
-    sys.meta_path = [refusal := _Refusal(), *sys.meta_path]
     try:
-        with _put_off([f"great_expectations{name}" for name in _IDLE_PACKAGES]):
+        with hidden(_unwanted), put_off([f"great_expectations{name}" for name in _IDLE_PACKAGES]):
             gx = sys.modules["great_expectations"]
             vars(gx)["__version__"] = importlib.import_module(f"{gx.__name__}._version").get_versions()[
                 "version"
@@ -95,36 +67,11 @@ def _import_once() -> Any:
             for name in ("core", "exceptions", "expectations.metrics", "expectations.core"):
                 importlib.import_module(f"{gx.__name__}.{name}")
     finally:
-        sys.meta_path = [one for one in sys.meta_path if one is not refusal]
         del ModelField.__deepcopy__  # type: ignore[attr-defined]
         for module in deferred:
             module.withdraw()
     gc.freeze()  # GX's modules would otherwise be walked by each collection
     return gx
-
-
-@contextmanager
-def _put_off(names: list[str]) -> Iterator[None]:
-    """Packages whose modules can be imported, and whose `__init__` runs when it is missed."""
-    packages = []
-    for name in names:
-        if name not in sys.modules and (spec := importlib.util.find_spec(name)):
-            packages.append(sys.modules.setdefault(name, importlib.util.module_from_spec(spec)))
-            if parent := sys.modules.get(name.rpartition(".")[0]):
-                setattr(parent, name.rpartition(".")[2], packages[-1])
-
-    def complete(asked: Any, name: str) -> Any:
-        if name.startswith("_") or importlib.util.find_spec(f"{asked.__name__}.{name}"):
-            raise AttributeError(name)  # upon which `from package import module` imports it
-        for package in packages:
-            del vars(package)["__getattr__"]
-        for package in reversed(packages):
-            package.__loader__.exec_module(package)  # type: ignore[union-attr]
-        return getattr(asked, name)
-
-    yield
-    for package in packages:
-        vars(package)["__getattr__"] = partial(complete, package)
 
 
 def expectation_classes() -> dict[str, Any]:

@@ -115,14 +115,16 @@ def _compared(
     def encode(column: Values, value: Any) -> Any:
         return encoding.encode(column.read(value)) if column.is_numerical else column.read(value)
 
+    def show(number: Any) -> Any:
+        return None if pd.isna(number) else in_order[0].show(encoding.decode(number))
+
     def decode(observed: Any) -> Any:
-        if isinstance(observed, dict) and "values" in observed:
-            return observed | {"values": decode(observed["values"])}
+        """It must not call itself: that cycle would keep each part's columns in memory."""
         if not arrays or not OBSERVES_VALUES.search(kind):
             return observed
-        return each_value(
-            observed, lambda one: None if pd.isna(one) else in_order[0].show(encoding.decode(one))
-        )
+        if isinstance(observed, dict) and "values" in observed:
+            return observed | {"values": each_value(observed["values"], show)}
+        return each_value(observed, show)
 
     encoded = dict(zip(arrays, encoding.columns, strict=True))
     data = {name: encoded[name] if name in encoded else one.plain() for name, one in columns.items()}
