@@ -1,7 +1,8 @@
 """Brings together the rows that have one hash, however many rows there are."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, pairwise
+from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -13,6 +14,7 @@ SCATTER = np.uint64(0x9E3779B97F4A7C15)
 """A product with it has all of a number's bits mixed into its highest."""
 
 _BUCKETS = 256
+_QUICKLY_PACKED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
 def in_buckets(tables: Iterable[pa.Table], scratch: Path) -> Iterator[pa.Table]:
@@ -20,19 +22,23 @@ def in_buckets(tables: Iterable[pa.Table], scratch: Path) -> Iterator[pa.Table]:
 
     Rows that are too many to hold wait in a file, in runs that each have a record batch for each bucket.
     """
-    runs = _runs(tables)
-    firsts = list(islice(runs, 2))
-    if len(firsts) < 2:
-        yield from firsts
-        return
-    with TemporaryFile(dir=scratch) as file:
-        options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-        with pa.ipc.new_file(file, firsts[0].schema, options=options) as writer:
-            for run in chain(firsts, runs):
-                buckets = (run.columns[-1].to_numpy() * SCATTER // (2**64 // _BUCKETS)).astype(np.uint8)
-                [ordered] = run.take(np.argsort(buckets, kind="stable")).combine_chunks().to_batches()
-                for start, end in pairwise([0, *np.bincount(buckets, minlength=_BUCKETS).cumsum()]):
-                    writer.write_batch(ordered[start:end])
+    held, size, writer = list[pa.Table](), 0, None
+    with ExitStack() as stack:
+        for table in filter(len, tables):
+            if size >= HELD_BYTES:
+                if writer is None:
+                    file = stack.enter_context(TemporaryFile(dir=scratch))
+                    writer = pa.ipc.new_file(file, table.schema, options=_QUICKLY_PACKED)
+                _write_run(writer, held)
+                held, size = [], 0
+            held.append(table)
+            size += table.nbytes
+        if writer is None:
+            yield from [pa.concat_tables(held)] if held else []
+            return
+        with writer:
+            _write_run(writer, held)
+        held.clear()
         reader = pa.ipc.open_file(file)
         for bucket in range(_BUCKETS):
             numbers = range(bucket, reader.num_record_batches, _BUCKETS)
@@ -40,12 +46,9 @@ def in_buckets(tables: Iterable[pa.Table], scratch: Path) -> Iterator[pa.Table]:
                 yield rows
 
 
-def _runs(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    held, size = [], 0
-    for table in filter(len, tables):
-        held.append(table)
-        if (size := size + table.nbytes) >= HELD_BYTES:
-            yield pa.concat_tables(held)
-            held, size = [], 0
-    if held:
-        yield pa.concat_tables(held)
+def _write_run(writer: pa.ipc.RecordBatchFileWriter, tables: list[pa.Table]) -> None:
+    run = pa.concat_tables(tables)
+    buckets = (run.columns[-1].to_numpy() * SCATTER // (2**64 // _BUCKETS)).astype(np.uint8)
+    [ordered] = run.take(np.argsort(buckets, kind="stable")).combine_chunks().to_batches()
+    for start, end in pairwise([0, *np.bincount(buckets, minlength=_BUCKETS).cumsum()]):
+        writer.write_batch(ordered[start:end])

@@ -41,7 +41,8 @@ class Duplicates:
 
     def without(self, rows: Any) -> "Duplicates":
         """For a file that no longer has the rows at these indexes."""
-        return replace(self, superseded=np.delete(self.superseded, rows)) if len(self.superseded) else self
+        is_changed = len(self.superseded) and len(rows)
+        return replace(self, superseded=np.delete(self.superseded, rows)) if is_changed else self
 
     def remove(self, table: Table, file: Path) -> int:
         """Rewrite a file that has no clashes without its duplicates, and say how many they were."""
@@ -76,6 +77,7 @@ def find_duplicates(pipeline: Pipeline, file: Path, origins: Origins) -> Duplica
             newest, differing = _settle(pipeline, rows, keys, pages, parents, moments[pages])
             superseded[np.delete(indexes, newest)] = True
             clashing.append(indexes[differing])
+    del shared  # which holds a byte for each row
     clashes = np.sort(np.concatenate(clashing))
     return Duplicates(origins.positions(clashes), superseded).without(clashes)
 
