@@ -78,8 +78,3 @@ def writing(file: Path, table: Table) -> Iterator[Callable[[pa.Table], None]]:
         yield write
         flush()
         flush()  # which only waits for the one before
-
-
-def read_column(rows: pq.ParquetFile, name: str) -> pa.ChunkedArray:
-    # By position, because Arrow reads a dot in a name as a path into a nested column.
-    return rows.reader.read_column(rows.schema_arrow.get_field_index(name))
