@@ -173,3 +173,17 @@ def test_an_answer_that_drips_is_cut_off(project, start, drop):
             assert "took more than 3 s" in project.run(code=75)["error"]
         finally:
             ended.set()
+
+
+def test_a_proxy_is_asked_for_the_whole_url_unless_the_host_is_exempt(project, api, monkeypatch):
+    api.serve(numbered(1))
+    project.pipeline()
+    with running_api() as proxy:
+        proxy.serve(numbered(2))
+        monkeypatch.setenv("http_proxy", proxy.url.replace("//", "//me:word@"))
+        lake = project.stores["lake"]["extra"]["endpoint_url"].partition("//")[2]
+        for exempt, loaded in ((lake, 2), ("127.0.0.1", 1)):
+            monkeypatch.setenv("no_proxy", exempt)
+            assert project.run()["extracted"] == loaded
+    [call] = proxy.calls
+    assert (call.target, call.headers["Proxy-Authorization"]) == (f"{api.url}/items", "Basic bWU6d29yZA==")

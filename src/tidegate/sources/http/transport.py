@@ -9,39 +9,40 @@ import ssl
 import threading
 import uuid
 import zlib
-from collections.abc import Callable
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
-from requests.utils import select_proxy
+from requests.structures import CaseInsensitiveDict
+from requests.utils import select_proxy, urldefragauth
 
 from tidegate.errors import BadConfig, BadData
+from tidegate.sources.http.deadline import Deadline, with_deadlines
 from tidegate.sources.http.messages import Request, Response, Retryable
 from tidegate.sources.http.model import HttpSource
-
-T = TypeVar("T")
 
 MAX_PAGE_BYTES = 256 * 2**20
 MAX_FILE_BYTES = 16 * 2**30
 _MAX_ERROR_BYTES = 2**16
 _GZIP = b"\x1f\x8b"
-_STILL_FLOWING = 2**20
-"""A file may take any time, as long as this much comes in each span that a whole page is allowed."""
 _FILE_TYPES = re.compile(r"/(x-)?(csv|zip|tab-separated-values)\b|parquet|spreadsheet", re.IGNORECASE)
 
 
-@dataclass
-class _Flow:
-    written: int = 0
-    is_given_up: bool = False
+@dataclass(frozen=True)
+class _Route:
+    """How a server is reached."""
+
+    pool: urllib3.HTTPConnectionPool
+    takes_whole_url: bool
+    """As a proxy does for plain HTTP."""
 
 
 class Transport:
@@ -49,10 +50,11 @@ class Transport:
         if source.ca_file and not Path(source.ca_file).is_file():
             raise BadConfig(f"source.ca_file: there is no file {source.ca_file} in the project.")
         self._ca_file, self._timeout, self._scratch = source.ca_file, source.timeout.total_seconds(), scratch
-        # Only adapters are used: a session would add cookies and ~/.netrc, and follow redirects anywhere.
+        # Adapters only set up the pools. Their `send` would double the cost of a request, and a session would
+        # add cookies and ~/.netrc, and follow redirects anywhere.
         self._adapter, self._public_only = HTTPAdapter(pool_maxsize=source.concurrency), _PublicOnly()
         self._slots = threading.Semaphore(source.concurrency)
-        self._settings: dict[tuple[str, bool], Any] = {}
+        self._routes: dict[str, _Route] = {}
         self._headers = {
             "User-Agent": f"tidegate/{version('tidegate')}",
             "Accept": "application/json, */*;q=0.5",
@@ -60,6 +62,7 @@ class Transport:
         }
 
     def close(self) -> None:
+        self._routes.clear()
         self._adapter.close()
         self._public_only.close()
 
@@ -67,7 +70,7 @@ class Transport:
         try:
             with self._slots:
                 wait_for_turn()
-                return _within(10 * self._timeout, lambda flow: self._transfer(request, flow))
+                return self._transfer(request, Deadline.start(10 * self._timeout))
         except ValueError as error:
             kind = type(error).__name__
             raise BadConfig(f"{request} is not a request that can be sent ({kind}).") from None
@@ -82,20 +85,20 @@ class Transport:
             may_quote = isinstance(cause, OSError) or not request.is_for_token
             raise Retryable(f"no whole answer ({cause if may_quote else type(cause).__name__})") from None
 
-    def _transfer(self, request: Request, flow: _Flow) -> Response:
+    def _transfer(self, request: Request, deadline: Deadline) -> Response:
         read_at = datetime.now(UTC)
-        with self._open(request) as answer:
-            response = Response(answer.status_code, answer.headers, b"", read_at, request.is_for_token)
+        with self._answer(request) as answer:
+            headers = CaseInsensitiveDict(answer.headers)
+            response = Response(answer.status, headers, b"", read_at, request.is_for_token)
             is_file = request.is_for_file
             if is_file is None:
-                is_file = bool(_FILE_TYPES.search(answer.headers.get("Content-Type", "")))
-            if is_file and answer.status_code in (200, 201, 203):
-                file = self._keep(request, answer, flow)
-                is_json = "json" in answer.headers.get("Content-Type", "")
+                is_file = bool(_FILE_TYPES.search(headers.get("Content-Type", "")))
+            if is_file and answer.status in (200, 201, 203):
+                deadline.is_for_file = True
+                file, is_json = self._keep(request, answer), "json" in headers.get("Content-Type", "")
                 return replace(response, file=file, content=_if_short(file) if is_json else b"")
-            limit, received = MAX_PAGE_BYTES if answer.status_code < 300 else _MAX_ERROR_BYTES, io.BytesIO()
-            _receive(answer, received, limit, flow)
-        content = received.getvalue()
+            limit = MAX_PAGE_BYTES if answer.status < 300 else _MAX_ERROR_BYTES
+            content = b"".join(_pieces(answer, limit))
         for _ in ("the transfer's", "a file's own"):
             if content.startswith(_GZIP) and len(content) <= limit:
                 content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit + 1)
@@ -103,28 +106,53 @@ class Transport:
             raise BadData(f"{request} sent more than the limit of {MAX_PAGE_BYTES >> 20} MiB.")
         return replace(response, content=content)
 
-    def _open(self, request: Request) -> requests.Response:
-        parts, adapter = urlsplit(request.url), self._adapter
-        origin = f"{parts.scheme}://{parts.netloc}"
-        if not (found := self._settings.get((origin, request.is_foreign))):
-            with requests.Session() as session:
-                trusted = (not request.is_foreign and self._ca_file) or True
-                found = session.merge_environment_settings(origin, {}, None, trusted, None)
-            self._settings[origin, request.is_foreign] = found
-        headers = self._headers | dict(request.headers)
-        if request.is_foreign and select_proxy(request.url, found["proxies"]):
-            _public_address(parts.hostname or "", behind_proxy=True)
-        elif request.is_foreign:
-            adapter, headers = self._public_only, headers | {"Host": parts.netloc}
+    @contextmanager
+    def _answer(self, request: Request) -> Iterator[urllib3.BaseHTTPResponse]:
+        parts = urlsplit(request.url)
+        origin, headers = f"{parts.scheme}://{parts.netloc}", self._headers | dict(request.headers)
+        headers |= {"Host": parts.netloc} if request.is_foreign else {}  # its pool knows only an address
         prepared = requests.Request(request.method, request.url, headers, data=request.body).prepare()
-        return adapter.send(prepared, True, self._timeout, found["verify"] or True, proxies=found["proxies"])
+        if request.is_foreign:  # its address is checked anew each time
+            route = self._route(origin, prepared, is_foreign=True)
+        elif not (route := self._routes.get(origin)):
+            route = self._routes[origin] = self._route(origin, prepared, is_foreign=False)
+        answer = route.pool.urlopen(
+            request.method,
+            urldefragauth(prepared.url) if route.takes_whole_url else prepared.path_url,
+            request.body,
+            prepared.headers,
+            retries=False,
+            redirect=False,
+            assert_same_host=False,
+            timeout=self._timeout,
+            preload_content=False,
+            decode_content=False,
+        )
+        try:
+            yield answer
+        finally:
+            answer.close()
+            answer.release_conn()
 
-    def _keep(self, request: Request, answer: requests.Response, flow: _Flow) -> Path:
+    def _route(self, origin: str, prepared: requests.PreparedRequest, *, is_foreign: bool) -> _Route:
+        with requests.Session() as session:
+            trusted = (not is_foreign and self._ca_file) or True
+            found = session.merge_environment_settings(origin, {}, None, trusted, None)
+        adapter, verify, proxies = self._adapter, found["verify"] or True, found["proxies"]
+        if is_foreign and select_proxy(origin, proxies):
+            _public_address(urlsplit(origin).hostname or "", behind_proxy=True)
+        elif is_foreign:
+            adapter = self._public_only
+        pool = adapter.get_connection_with_tls_context(prepared, verify, proxies)
+        adapter.cert_verify(pool, origin, verify, None)
+        return _Route(with_deadlines(pool), adapter.request_url(prepared, proxies) != prepared.path_url)
+
+    def _keep(self, request: Request, answer: urllib3.BaseHTTPResponse) -> Path:
         file = self._scratch / f"answer-{uuid.uuid4().hex}"
         try:
             with file.open("wb") as content:
-                _receive(answer, content, MAX_FILE_BYTES, flow, is_file=True)
-            if flow.written > MAX_FILE_BYTES:
+                content.writelines(_pieces(answer, MAX_FILE_BYTES))
+            if file.stat().st_size > MAX_FILE_BYTES:
                 raise BadData(f"{request} sent more than the limit of {MAX_FILE_BYTES >> 30} GiB.")
             _unpack_if_packed_twice(file)
         except BaseException:
@@ -157,15 +185,13 @@ def _unpack_if_packed_twice(file: Path) -> None:
                     raise BadData(f"An answer unpacks to more than the limit of {MAX_FILE_BYTES >> 30} GiB.")
 
 
-def _receive(
-    answer: requests.Response, into: IO[bytes], limit: int, flow: _Flow, *, is_file: bool = False
-) -> None:
+def _pieces(answer: urllib3.BaseHTTPResponse, limit: int) -> Iterator[bytes]:
     """It stops past the limit. Gzip stays packed, as urllib3 takes a cut stream for a whole one."""
-    unpacks = "gzip" not in answer.headers.get("Content-Encoding", "").lower()
-    while into.tell() <= limit and not flow.is_given_up:
-        if not into.write(answer.raw.read1(2**20, decode_content=unpacks)):
-            break
-        flow.written = into.tell() if is_file else 0
+    encoding = answer.headers.get("Content-Encoding", "").lower()
+    unpacks = bool(encoding) and "gzip" not in encoding
+    while limit >= 0 and (piece := answer.read(2**20, decode_content=unpacks)):
+        limit -= len(piece)
+        yield piece
 
 
 class _PublicOnly(HTTPAdapter):
@@ -194,28 +220,6 @@ def _public_address(host: str, *, behind_proxy: bool = False) -> str:
 def _is_public(text: str) -> bool:
     address = ipaddress.ip_address(text)
     return (getattr(address, "ipv4_mapped", None) or address).is_global
-
-
-def _within(seconds: float, call: Callable[[_Flow], T]) -> T:
-    """A socket's timeout starts anew with each byte, so the call runs in a thread that can be left behind."""
-    outcome: Future[T] = Future()
-    flow, before = _Flow(), 0
-
-    def work() -> None:
-        try:
-            outcome.set_result(call(flow))
-        except Exception as error:  # noqa: BLE001 - the caller gets it
-            outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    try:
-        while not wait([outcome], seconds).done:
-            if flow.written < before + _STILL_FLOWING:
-                raise TimeoutError(f"the answer took more than {seconds:g} s")
-            before = flow.written
-        return outcome.result()
-    finally:
-        flow.is_given_up = True
 
 
 def _root(error: BaseException) -> BaseException:
