@@ -1,9 +1,11 @@
 """A source's API, as pages of records."""
 
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
@@ -58,10 +60,16 @@ class Page:
     """In place of records."""
     was_retried: bool = False
     """The API may have sent an answer before this one."""
+    span: tuple[float, float] = (-inf, -inf)
+    """When it was asked for and when it had come, by the monotonic clock. A saved page is older than any."""
 
     @property
     def count(self) -> int:
         return len(self.records)
+
+    def precedes(self, other: "Page") -> bool:
+        """Whether it had come before the other was asked for."""
+        return self.span[1] < other.span[0]
 
     def value(self, path: JsonPath) -> Any:
         return self.body.value(path)
@@ -89,7 +97,7 @@ class Api:
         self, endpoint: Endpoint, request: Request, known: Page | None = None, *, is_first: bool
     ) -> Page:
         """A page that comes back just as it is `known` is not parsed again."""
-        tries = 0
+        tries, asked = 0, time.monotonic()
 
         def attempt() -> Page:
             nonlocal tries
@@ -105,7 +113,7 @@ class Api:
                 return known
             # A link in an answer from another host is still taken as the API's own.
             page = self._page(endpoint, request if final.is_foreign else final, response)
-            return replace(page, was_retried=True) if tries > 1 else page
+            return replace(page, was_retried=tries > 1, span=(asked, time.monotonic()))
 
         return self.client.retrying(request, attempt)
 

@@ -22,7 +22,8 @@ from tidegate.sources.http.api import Page
 from tidegate.sources.http.listing import Listing
 from tidegate.sources.http.messages import Refused
 from tidegate.sources.http.paging import Position
-from tidegate.sources.http.recheck import Reread, Seen, rechecked
+from tidegate.sources.http.recheck import Reread, rechecked
+from tidegate.sources.http.seen import Seen
 from tidegate.sources.http.walk import (
     MAX_EMPTY_PAGES,
     BrokenOff,

@@ -1,23 +1,24 @@
 """Catches rows that slide from one page to another while a list is read.
 
 When a row on page 1 is deleted before page 2 is read, the first row of page 2 moves up to page 1 and is
-never seen. Nothing in the answers shows that. So each page is read again after the one that follows it: if
-it is unchanged, nothing crossed its edge, and otherwise it now holds what did.
+never seen. Nothing in the answers shows that. So of two neighbours, one is read both before and after the
+other: if it is unchanged, nothing crossed their edge, and otherwise it now holds what did.
+
+A page that was read before both its neighbours does that for both its edges, so they need no second look.
 """
 
-from array import array
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import replace
 
-from msgspec import Raw
-
 from tidegate.errors import TidegateError
+from tidegate.sources.http.ahead import Ahead
 from tidegate.sources.http.api import Page
 from tidegate.sources.http.listing import Listing
 from tidegate.sources.http.messages import Refused
+from tidegate.sources.http.seen import Seen
 from tidegate.sources.http.walk import BrokenOff, FellShort, Progress, Shifted, Step, walk
 from tidegate.stores.manifests import Gap
 
@@ -30,13 +31,16 @@ def rechecked(
     listing: Listing, progress: Progress, previous: Step | None, pool: Executor, ahead: int
 ) -> Iterator[tuple[list[Page], Step]]:
     """Each step of a walk, with the pages to keep: any that hold rows which slid, and then its own."""
-    steps = _until_failure(walk(listing, progress, pool, ahead))
+    is_wanted = listing.endpoint.paginator.recheck
+    fetches = Ahead(listing, pool, ahead, odd_first=listing.must_be_whole if is_wanted is None else is_wanted)
     pending: deque[tuple[Future[Slid] | None, Step]] = deque()
     was_due, failure = False, None
     gaps: list[Gap] = []
 
     def kept(slid: Slid, step: Step) -> tuple[list[Page], Step]:
         pages, is_repaired = slid
+        # Odd pages wait longer for their second look, in which time a busy list may shift beyond repair.
+        fetches.odd_first &= not (pages or step.progress.has_changed)
         if not is_repaired:
             cause = "the list shifted by more than a page while it was read"
             gaps[:] = [listing.gap(cause, "pagination.size")]
@@ -48,13 +52,14 @@ def rechecked(
             pages, step = kept(check.result() if check else ([], True), step)
             yield [*pages, step.page], step
 
-    for step in steps:
+    for step in _until_failure(walk(listing, progress, fetches)):
         if isinstance(step, TidegateError):
             failure = step
             break
         is_due = previous is not None and _is_due(listing, previous, step)
         # Pages that are fetched ahead come in any order, so both sides of a suspect edge are read again.
-        check = pool.submit(_slid, listing, previous, step.page) if previous and (is_due or was_due) else None
+        is_suspect = previous and (is_due or was_due) and not _is_between(previous, step)
+        check = pool.submit(_slid, listing, previous, step.page) if previous and is_suspect else None
         pending.append((check, step))
         previous, was_due = step, is_due
         yield from settled(ahead if is_due and step.progress.total else 0)
@@ -63,7 +68,7 @@ def rechecked(
         raise failure
     # A list that ends with a refusal has no page after its last, into which a row may have slid.
     is_unchecked = previous and not previous.progress.is_done and _is_due(listing, previous, previous)
-    if previous and previous.page.count and (was_due or is_unchecked):
+    if previous and (previous.page.count or previous.progress.is_early) and (was_due or is_unchecked):
         yield kept(_slid(listing, previous, None), previous)
     if failure:
         raise failure
@@ -86,8 +91,13 @@ def _is_due(listing: Listing, previous: Step, step: Step) -> bool:
     return step.progress.can_shift and (listing.must_be_whole or has_changed)
 
 
+def _is_between(step: Step, following: Step) -> bool:
+    """Whether the page was asked for after both its neighbours had come."""
+    return not step.progress.is_early and following.page.precedes(step.page)
+
+
 def _slid(listing: Listing, step: Step, following: Page | None) -> Slid:
-    first = step.page
+    first, is_early = step.page, step.progress.is_early
     try:
         second = listing.fetch(step.progress.position, first)
     except Refused as error:
@@ -99,12 +109,14 @@ def _slid(listing: Listing, step: Step, following: Page | None) -> Slid:
     before, after = listing.identities(first.records), listing.identities(second.records)
     if listing.has_key:
         known = {*before, *listing.identities(following.records if following else [])}
-        # No row lay beyond a page that met the total, so none can have slid past it.
-        is_joined = not before or step.progress.meets_total or not set(before).isdisjoint(after)
+        # No row lay beyond the last page. Only from the page in front, if read later, can one slide past it.
+        is_last = not before or step.progress.meets_total
+        may_overflow = is_early and second.count >= step.progress.largest_page
+        is_joined = (is_last and not may_overflow) or not set(before).isdisjoint(after)
         if is_joined or listing.bears_gaps:
             return [] if known.issuperset(after) else [second], is_joined
-    elif after[len(before) - 1 : len(before)] == before[-1:]:
-        return [], True  # the page still ends with the same record
+    elif after[len(before) - 1 : len(before)] == before[-1:] and (not is_early or after[:1] == before[:1]):
+        return [], True  # the same records still stand at the edges that it answers for
     raise shifted(second)
 
 
@@ -114,53 +126,6 @@ def shifted(page: Page) -> Shifted:
         " With a `key`, changes are repaired as they happen."
         " `pagination.recheck: false` stops looking for them."
     )
-
-
-class Seen:
-    """Which records of a list were read, in 16 bytes for each. numpy is imported only once it is needed."""
-
-    def __init__(self, listing: Listing) -> None:
-        self._listing = listing
-        self._keys, self._versions = array("q"), array("q")
-        self._pages = 0
-        self.twice_on_a_page = 0
-
-    def add(self, records: list[Raw], *, is_again: bool = False) -> None:
-        """`is_again` marks a page that was read a second time."""
-        keys, versions = self._listing.hashes(records)
-        self._keys.extend(set(keys))
-        self._versions.extend(unique := set(versions))
-        self._pages += bool(records)
-        self.twice_on_a_page += 0 if is_again else len(versions) - len(unique)
-
-    def count(self) -> int:
-        """Of the records, with one that came on several pages counted once."""
-        return self._distinct(self._versions) + self.twice_on_a_page
-
-    def has_repeats(self) -> bool:
-        """Whether a record came on more than one page."""
-        hashes = self._keys if self._listing.is_keyed_table else self._versions
-        return self._distinct(hashes) < len(hashes)
-
-    def so_far(self) -> Callable[[list[Raw]], list[bool]]:
-        """A function that says, for each record of a page, whether its key had come by now."""
-        import numpy as np
-
-        known = np.sort(self._keys)
-
-        def has(records: list[Raw]) -> list[bool]:
-            keys = np.array(self._listing.hashes(records)[0], np.int64)
-            return list(np.searchsorted(known, keys) != np.searchsorted(known, keys, "right"))
-
-        return has
-
-    def _distinct(self, hashes: "array[int]") -> int:
-        if self._pages < 2:
-            return len(hashes)
-        import numpy as np
-
-        ordered = np.sort(hashes)
-        return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 class Reread:
@@ -200,7 +165,9 @@ class Reread:
         listing, has = self._listing, self._seen.so_far()
         has_unseen = has_hole = False
         with suppress(FellShort, BrokenOff):
-            for step in walk(listing, Progress(), self._pool, self._ahead if to_the_end else 0):
+            for step in walk(
+                listing, Progress(), Ahead(listing, self._pool, self._ahead if to_the_end else 0)
+            ):
                 records, seen = step.page.records, has(step.page.records)
                 self.counts = self.counts.with_counts_of(step.progress)
                 if not (listing.has_key and step.progress.pages == 1):
