@@ -76,6 +76,23 @@ def test_rows_that_are_pushed_past_an_early_last_page_are_not_taken_for_deleted(
     assert project.rows()[:8] == list(range(1, 9))
 
 
+@pytest.mark.parametrize("keeps_total", [False, True])
+def test_a_shift_that_lasts_only_while_an_even_page_is_read_loses_no_row(project, api, keeps_total):
+    def shift(rows):
+        rows[:] = rows[1:] + [{"id": 100}] * keeps_total
+
+    def shift_back(rows):
+        rows[:] = numbered(14)
+
+    changing(api, numbered(14), {3: shift, 4: shift_back})
+    pipeline(project, 1, on_missing="delete")
+    project.run()
+    again = (asked := api.asked("page"))[3:]
+    assert asked[:3] == ["1", "3", "2"]
+    assert again.index("3") < again.index("2") < again.index("1", 1)  # before any second pass
+    assert project.rows()[:13] == list(range(1, 14))
+
+
 def test_once_a_list_moves_every_page_is_asked_for_again(project, api):
     changing(api, numbered(12 * SIZE + 1), {2: lambda rows: rows.append({"id": 100})})
     pipeline(project, 1, on_missing="delete")

@@ -117,7 +117,7 @@ class ListRead:
 
     def _note(self, pages: list[Page], step: Step) -> None:
         for page in pages:
-            self._seen.add(page.records, is_again=page is not step.page)
+            self._seen.add(page, is_again=page is not step.page)
             if page is step.page:
                 self._cap.add(page.records)
         self._last = step
@@ -166,10 +166,10 @@ class ListRead:
             cause = f"{flag}, and the request that would confirm it failed ({str(error).rstrip('.')})"
             self.gaps.append(listing.gap(cause, "pagination.recheck"))
             return None
-        if not page.count or all(seen := (has := self._seen.so_far())(page.records)):
+        if not page.count or all(seen := (has := self._seen.so_far())(page)):
             return None
         again = listing.fetch(here, last.page)
-        if paginator.has_more(again) or not all(has(again.records)):
+        if paginator.has_more(again) or not all(has(again)):
             # The list has grown. One that does so at each request would never end, so it is followed once.
             had_grown, self._has_grown = self._has_grown, True
             return None if had_grown else position

@@ -4,7 +4,8 @@ When a row on page 1 is deleted before page 2 is read, the first row of page 2 m
 never seen. Nothing in the answers shows that. So of two neighbours, one is read both before and after the
 other: if it is unchanged, nothing crossed their edge, and otherwise it now holds what did.
 
-A page that was read before both its neighbours does that for both its edges, so they need no second look.
+A page that was read before both its neighbours does that for both its edges, so they need no second look
+as long as the list shows no sign of moving.
 """
 
 from collections import deque
@@ -12,6 +13,7 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from tidegate.errors import TidegateError
 from tidegate.sources.http.ahead import Ahead
@@ -22,9 +24,17 @@ from tidegate.sources.http.seen import Seen
 from tidegate.sources.http.walk import BrokenOff, FellShort, Progress, Shifted, Step, walk
 from tidegate.stores.manifests import Gap
 
-Slid = tuple[list[Page], bool]
-"""The page again if it holds rows that slid, and whether those are all that did."""
 _MOST_PASSES = 3
+
+
+class Slid(NamedTuple):
+    """What a second look at a page found."""
+
+    pages: tuple[Page, ...] = ()
+    """The page again, if it holds rows that slid."""
+    is_repaired: bool = True
+    """Those are all that did."""
+    has_changed: bool = False
 
 
 def rechecked(
@@ -32,36 +42,40 @@ def rechecked(
 ) -> Iterator[tuple[list[Page], Step]]:
     """Each step of a walk, with the pages to keep: any that hold rows which slid, and then its own."""
     is_wanted = listing.endpoint.paginator.recheck
+    # Odd pages wait longer for their second look, so they come first only until the list is seen to move.
     fetches = Ahead(listing, pool, ahead, odd_first=listing.must_be_whole if is_wanted is None else is_wanted)
-    pending: deque[tuple[Future[Slid] | None, Step]] = deque()
-    was_due, failure = False, None
+    pending: deque[tuple[Future[Slid] | None, Step | None, Step]] = deque()
+    between, was_due, failure = None, False, None
     gaps: list[Gap] = []
 
-    def kept(slid: Slid, step: Step) -> tuple[list[Page], Step]:
-        pages, is_repaired = slid
-        # Odd pages wait longer for their second look, in which time a busy list may shift beyond repair.
-        fetches.odd_first &= not (pages or step.progress.has_changed)
-        if not is_repaired:
+    def kept(slid: Slid, between: Step | None, step: Step) -> tuple[list[Page], Step]:
+        """`between` is the page in front of the one that `slid` tells of, if it has had no second look."""
+        fetches.odd_first &= not slid.has_changed
+        looks = [slid, _slid(listing, between, None)] if between and not fetches.odd_first else [slid]
+        if not all(look.is_repaired for look in looks):
             cause = "the list shifted by more than a page while it was read"
             gaps[:] = [listing.gap(cause, "pagination.size")]
+        pages = [page for look in looks for page in look.pages]
         return pages, Step(step.page, step.progress.with_gap(*gaps)) if gaps else step
 
     def settled(leave: int) -> Iterator[tuple[list[Page], Step]]:
         while len(pending) > leave:
-            check, step = pending.popleft()
-            pages, step = kept(check.result() if check else ([], True), step)
+            check, between, step = pending.popleft()
+            pages, step = kept(check.result() if check else Slid(), between, step)
             yield [*pages, step.page], step
 
     for step in _until_failure(walk(listing, progress, fetches)):
         if isinstance(step, TidegateError):
             failure = step
             break
+        fetches.odd_first = fetches.odd_first and not _shows_a_move(listing, previous, step)
         is_due = previous is not None and _is_due(listing, previous, step)
+        is_between = is_due and previous is not None and _is_between(previous, step)
         # Pages that are fetched ahead come in any order, so both sides of a suspect edge are read again.
-        is_suspect = previous and (is_due or was_due) and not _is_between(previous, step)
+        is_suspect = (is_due or was_due) and not is_between
         check = pool.submit(_slid, listing, previous, step.page) if previous and is_suspect else None
-        pending.append((check, step))
-        previous, was_due = step, is_due
+        pending.append((check, between, step))
+        between, previous, was_due = previous if is_between else None, step, is_due
         yield from settled(ahead if is_due and step.progress.total else 0)
     yield from settled(0)  # what was read before a failure is still worth saving
     if failure and not isinstance(failure, BrokenOff | FellShort):
@@ -69,7 +83,7 @@ def rechecked(
     # A list that ends with a refusal has no page after its last, into which a row may have slid.
     is_unchecked = previous and not previous.progress.is_done and _is_due(listing, previous, previous)
     if previous and (previous.page.count or previous.progress.is_early) and (was_due or is_unchecked):
-        yield kept(_slid(listing, previous, None), previous)
+        yield kept(_slid(listing, previous, None), between, previous)
     if failure:
         raise failure
 
@@ -96,6 +110,14 @@ def _is_between(step: Step, following: Step) -> bool:
     return not step.progress.is_early and following.page.precedes(step.page)
 
 
+def _shows_a_move(listing: Listing, previous: Step | None, step: Step) -> bool:
+    """A shift that is taken back before the second looks shows only in the total, or in a shared record."""
+    if previous is None or step.progress.total is None:
+        return False
+    before, own = (listing.hashes(one.page)[0] for one in (previous, step))
+    return step.progress.has_changed or not set(before).isdisjoint(own)
+
+
 def _slid(listing: Listing, step: Step, following: Page | None) -> Slid:
     first, is_early = step.page, step.progress.is_early
     try:
@@ -105,7 +127,7 @@ def _slid(listing: Listing, step: Step, following: Page | None) -> Slid:
             raise
         second = replace(first, records=[])
     if first is second or first.records == second.records:
-        return [], True
+        return Slid()
     before, after = listing.identities(first.records), listing.identities(second.records)
     if listing.has_key:
         known = {*before, *listing.identities(following.records if following else [])}
@@ -114,9 +136,9 @@ def _slid(listing: Listing, step: Step, following: Page | None) -> Slid:
         may_overflow = is_early and second.count >= step.progress.largest_page
         is_joined = (is_last and not may_overflow) or not set(before).isdisjoint(after)
         if is_joined or listing.bears_gaps:
-            return [] if known.issuperset(after) else [second], is_joined
+            return Slid(() if known.issuperset(after) else (second,), is_joined, before != after)
     elif after[len(before) - 1 : len(before)] == before[-1:] and (not is_early or after[:1] == before[:1]):
-        return [], True  # the same records still stand at the edges that it answers for
+        return Slid(has_changed=before != after)  # the same records stand at the edges that it answers for
     raise shifted(second)
 
 
@@ -168,7 +190,7 @@ class Reread:
             for step in walk(
                 listing, Progress(), Ahead(listing, self._pool, self._ahead if to_the_end else 0)
             ):
-                records, seen = step.page.records, has(step.page.records)
+                records, seen = step.page.records, has(step.page)
                 self.counts = self.counts.with_counts_of(step.progress)
                 if not (listing.has_key and step.progress.pages == 1):
                     excused = listing.are_recent(records) if excuses_recent and not all(seen) else seen
@@ -178,7 +200,7 @@ class Reread:
                 if has_hole and not listing.has_key:
                     raise shifted(step.page)
                 if listing.has_key and not all(seen):
-                    self._seen.add(records, is_again=True)
+                    self._seen.add(step.page, is_again=True)
                     yield step.page
                 if not to_the_end and seen[-1:] == [True]:
                     break

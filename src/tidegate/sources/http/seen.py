@@ -8,8 +8,7 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import TYPE_CHECKING
 
-from msgspec import Raw
-
+from tidegate.sources.http.api import Page
 from tidegate.sources.http.listing import Listing
 
 if TYPE_CHECKING:
@@ -29,9 +28,9 @@ class Seen:
         self._keys, self._versions = Hashes(scratch), Hashes(scratch)
         self.twice_on_a_page = 0
 
-    def add(self, records: list[Raw], *, is_again: bool = False) -> None:
+    def add(self, page: Page, *, is_again: bool = False) -> None:
         """`is_again` marks a page that was read a second time."""
-        keys, versions = self._listing.hashes(records)
+        keys, versions = self._listing.hashes(page)
         self._keys.add(keys)
         twice = self._versions.add(versions)
         self.twice_on_a_page += 0 if is_again else twice
@@ -45,10 +44,10 @@ class Seen:
         hashes = self._keys if self._listing.is_keyed_table else self._versions
         return hashes.distinct() < hashes.added
 
-    def so_far(self) -> Callable[[list[Raw]], list[bool]]:
+    def so_far(self) -> Callable[[Page], list[bool]]:
         """A function that says, for each record of a page, whether its key had come by now."""
         has = self._keys.so_far()
-        return lambda records: has(self._listing.hashes(records)[0])
+        return lambda page: has(self._listing.hashes(page)[0])
 
 
 class Hashes:
