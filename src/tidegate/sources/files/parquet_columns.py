@@ -37,7 +37,7 @@ def typed_columns(
             typed = _in_arrow(columns[name], run.rows[run.taken[field]])
             typed = typed or _as_json(columns[name], run.values(field))
         else:
-            typed = _as_json(columns[name], [(from_path | run.unread).get(field)] * len(run.rows))
+            typed = _as_json(columns[name], [{**from_path, **run.unread}.get(field)] * len(run.rows))
         if not typed:
             return None
         arrays[name], refused[name] = typed
