@@ -33,11 +33,11 @@ def nearest(word: object, known: Iterable[str]) -> str | None:
     return next(iter(found), None)
 
 
-def suggest(word: object, known: Iterable[str]) -> str:
-    """The way out of a misspelling: the nearest known word, or else all of them."""
+def suggest(word: object, known: Iterable[str], otherwise: str = "") -> str:
+    """The way out of a misspelling: the nearest known word, or else `otherwise`, or all of them."""
     choices = sorted(known)
     meant = nearest(word, choices)
-    return f"Did you mean '{meant}'?" if meant else f"Use one of: {', '.join(choices)}."
+    return f"Did you mean '{meant}'?" if meant else otherwise or f"Use one of: {', '.join(choices)}."
 
 
 class Model(BaseModel):

@@ -79,7 +79,7 @@ class Expectation(Model):
     @property
     def misspelling(self) -> str | None:
         if self.type not in _arguments():
-            hint = suggest(self.type, _arguments()).partition("Use one of")[0] or "See its gallery."
+            hint = suggest(self.type, _arguments(), "See its gallery.")
             return f"GX has no such expectation. {hint}"
         known = _arguments()[self.type].split()
         unknown = [name for name in self.kwargs if name not in known]

@@ -85,8 +85,7 @@ def _time_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        hint = suggest(name, available_timezones())
-        hint = hint if hint.startswith("Did") else "Write it like UTC or Europe/Berlin."
+        hint = suggest(name, available_timezones(), "Write it like UTC or Europe/Berlin.")
         raise ValueError(f"'{name}' is not a time zone. {hint}") from None
     return name
 

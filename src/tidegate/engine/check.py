@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tidegate.config import documents
-from tidegate.config.base import Mistake, nearest, suggest
+from tidegate.config.base import Mistake, suggest
 from tidegate.config.claims import conflicts, mart_names
 from tidegate.config.mart import check_query, read_marts
 from tidegate.config.paths import JsonPath
@@ -255,8 +255,8 @@ def _missing_connections(root: Path, files: list[_File], environment: str | None
         if not isinstance(name := file.at("source", "connection"), str):
             continue
         if name not in known:
-            meant, folders = nearest(name, known), ", ".join(f"terraform/{one}/" for one in asked)
-            fix = f"Did you mean '{meant}'?" if meant else f"Add it to `connections` in {folders}."
+            folders = ", ".join(f"terraform/{one}/" for one in asked)
+            fix = suggest(name, known, f"Add it to `connections` in {folders}.")
             yield file.place(f"Terraform does not provide '{name}'. {fix}", "source", "connection")
         else:
             partly |= {(one, name) for one, ids in asked.items() if name not in ids}
