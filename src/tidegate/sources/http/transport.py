@@ -114,11 +114,13 @@ class Transport:
         prepared = requests.Request(request.method, request.url, headers, data=request.body).prepare()
         if request.is_foreign:  # its address is checked anew each time
             route = self._route(origin, prepared, is_foreign=True)
-        elif not (route := self._routes.get(origin)):
+        elif origin in self._routes:
+            route = self._routes[origin]
+        else:
             route = self._routes[origin] = self._route(origin, prepared, is_foreign=False)
         answer = route.pool.urlopen(
             request.method,
-            urldefragauth(prepared.url) if route.takes_whole_url else prepared.path_url,
+            urldefragauth(str(prepared.url)) if route.takes_whole_url else prepared.path_url,
             request.body,
             prepared.headers,
             retries=False,
@@ -144,7 +146,8 @@ class Transport:
         elif is_foreign:
             adapter = self._public_only
         pool = adapter.get_connection_with_tls_context(prepared, verify, proxies)
-        adapter.cert_verify(pool, origin, verify, None)
+        assert isinstance(pool, urllib3.HTTPConnectionPool)
+        adapter.cert_verify(pool, origin, verify, None)  # type: ignore[no-untyped-call]
         return _Route(with_deadlines(pool), adapter.request_url(prepared, proxies) != prepared.path_url)
 
     def _keep(self, request: Request, answer: urllib3.BaseHTTPResponse) -> Path:
