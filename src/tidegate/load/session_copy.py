@@ -17,7 +17,7 @@ from tidegate.stores.warehouse import Session
 Types = Mapping[str, ColumnType]
 """Of a staged file's columns, without `_read_at`."""
 
-_ROWS_AT_A_TIME = 8_192  # which stay in the processor's cache
+_ROWS_AT_A_TIME = 16_384  # which stay in the processor's cache
 
 
 def holder_columns(types: Types) -> sql.Composable:

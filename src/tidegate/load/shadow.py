@@ -14,6 +14,13 @@ from tidegate.load.target import each
 from tidegate.stores.tables import identifier
 from tidegate.stores.warehouse import Session
 
+_LIVE = "CREATE VIEW {now} AS SELECT ctid, {columns} FROM {table} WHERE {is_live}"
+_NEWEST = """
+    CREATE TABLE {now} AS SELECT {columns} FROM {table} WHERE ctid IN (
+        SELECT DISTINCT ON ({key}) ctid FROM {table} WHERE {is_live} ORDER BY {key}, {order}, ctid DESC
+    ) ORDER BY ctid
+"""
+
 
 class _StandIn(Table):
     """Messages and the `tidegate` schema know it by the published table's name, and SQL by its own."""
@@ -90,23 +97,19 @@ class Shadow:
         return bool(self.table.key) and self.table.writes.only_adds
 
     def current(self) -> Table:
-        """A view of the rows that hold now, one for each key, for the suite."""
+        """The rows that hold now, one for each key, for the suite. They can be read by ranges of `ctid`."""
         table, cursor = self.table, self.definition.pipeline().cursor
-        query = "SELECT {distinct} ctid, {columns} FROM {table} WHERE {is_live} {order}"
-        key, order = (
-            each("{0}", table.key),
-            each("{0} DESC", [*([cursor.name] if cursor else []), "_read_at"]),
-        )
-        select = sql.SQL(query).format(
-            distinct=sql.SQL("DISTINCT ON ({})" if self._has_versions else "").format(key),
+        now = table.model_copy(update={"place": (table.schema_name, f"{table.table_name}_now")})
+        create = sql.SQL(_NEWEST if self._has_versions else _LIVE).format(
+            now=identifier(now),
+            key=each("{0}", table.key),
             columns=each("{0}", table.columns),
             table=identifier(table),
             is_live=is_live(table),
-            order=sql.SQL("ORDER BY {}, {}, ctid DESC" if self._has_versions else "").format(key, order),
+            order=each("{0} DESC", [*([cursor.name] if cursor else []), "_read_at"]),
         )
-        view = table.model_copy(update={"place": (table.schema_name, f"{table.table_name}_now")})
-        self._session.execute(sql.SQL("CREATE VIEW {} AS {}").format(identifier(view), select))
-        return view
+        self._session.execute(create)
+        return now
 
 
 def is_live(table: Table) -> sql.Composable:

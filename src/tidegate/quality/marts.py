@@ -3,7 +3,6 @@
 import re
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 from psycopg import sql
@@ -33,7 +32,9 @@ _COLUMNS = """
     FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
     WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
-_ROWS_AT_A_TIME = 50_000
+_LAST_PAGE = "SELECT coalesce((max(ctid)::text::point)[0]::bigint, -1) FROM {}"
+_IN_PAGES = "SELECT array(SELECT {} FROM {} WHERE ctid >= {} AND ctid < {} ORDER BY ctid LIMIT {})"
+_PAGES_AT_A_TIME = 256
 
 
 def validate_mart(session: Session, root: Path, mart: Mart, batch: Batch, digest: str) -> tuple[Verdict, int]:
@@ -110,15 +111,20 @@ def _table(name: str, types: dict[str, ColumnType]) -> Table:
 
 
 def read_values(session: Session, table: Table, column: str, limit: int | None = None) -> pa.ChunkedArray:
-    kind = arrow_type(table.columns[column].type)
-    # Arrow reads a decimal from its text sooner than Python does.
-    sent = pa.string() if pa.types.is_decimal(kind) else kind
-    value = sql.SQL("{}::text" if sent == pa.string() else "{}").format(sql.Identifier(column))
-    chunks: list[Any] = []
-    with session.cursor("staged") as cursor:
-        # Each column must come in the same order.
-        query = sql.SQL("SELECT {} FROM {} ORDER BY ctid LIMIT {}")
-        cursor.execute(query.format(value, identifier(table), limit))
-        while rows := cursor.fetchmany(_ROWS_AT_A_TIME):
-            chunks.append(pa.array([one for (one,) in rows], sent).cast(kind))
+    """Each column comes in the same order. Arrays of values cost half of what rows would."""
+    declared = table.columns[column].type
+    kind, value = arrow_type(declared), "to_jsonb({0})" if declared.base == "text[]" else "{0}::{1}"
+    # Arrow reads a decimal from its text sooner than Python does, and a `real` keeps its digits so.
+    sent = pa.string() if pa.types.is_decimal(kind) or pa.types.is_floating(kind) else kind
+    cast = sql.SQL(value).format(
+        sql.Identifier(column), sql.SQL("text" if sent == pa.string() else str(declared))
+    )
+    name, chunks = identifier(table), list[pa.Array]()
+    [(last,)] = session.execute(sql.SQL(_LAST_PAGE).format(name))
+    for page in range(0, last + 1, _PAGES_AT_A_TIME):
+        query = sql.SQL(_IN_PAGES).format(cast, name, f"({page},0)", f"({page + _PAGES_AT_A_TIME},0)", limit)
+        [(values,)] = session.execute(query, binary=True)
+        chunks.append(pa.array(values, sent).cast(kind))
+        if limit is not None and (limit := limit - len(values)) == 0:
+            break
     return pa.chunked_array(chunks, kind)

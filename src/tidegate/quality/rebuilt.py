@@ -21,7 +21,7 @@ from tidegate.stores.warehouse import Session
 def validate_rebuilt(
     session: Session, batch: Batch, suite: Suite, current: Table, file: Path | None, *, may_quote: bool
 ) -> Verdict:
-    """The rows that hold now, in the view `current`, stand for a batch. A staged `file` has the same."""
+    """The rows that hold now, in `current`, stand for a batch. A staged `file` has the same."""
     if file:
         with rows_in(file, current, may_quote=may_quote) as rows:
             return _verdict_on(batch, suite, rows)
