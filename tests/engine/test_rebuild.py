@@ -53,9 +53,10 @@ def test_a_large_first_batch_is_repeated_as_a_first_load(source, project, monkey
     assert source.table() == "1:c 2:b 3:d"
 
 
-def test_the_suite_judges_a_large_first_batch_as_later_ones_left_it(source, project, monkeypatch):
+@pytest.mark.parametrize("mode", ["merge", "append"])
+def test_the_suite_judges_a_large_first_batch_as_later_ones_left_it(source, project, monkeypatch, mode):
     monkeypatch.setattr(first_load, "FROM_ROWS", 1)
-    source.pipeline("merge")
+    source.pipeline(mode)
     source.run("1:a@1 2:b@2")
     project.suite(
         {"type": "expect_column_values_to_not_be_in_set", "kwargs": {"column": "v", "value_set": ["a"]}}

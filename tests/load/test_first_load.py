@@ -153,3 +153,26 @@ def test_a_load_gives_up_its_locks_if_the_verdict_is_long_in_coming(project, onc
     project.suite(at_most(9))
 
     assert project.run()["written"] == 9
+
+
+def test_a_large_file_is_loaded_beside_the_gate_and_can_be_corrected(project, once_filled, monkeypatch):
+    def drop(name, *rows, code=0):
+        body = "\n".join(["id,n", *rows]).encode()
+        project.s3.client().put_object(Bucket=project.bucket("drop"), Key=name, Body=body)
+        return project.run(code=code)
+
+    monkeypatch.setattr(head_start, "FROM_FILE_BYTES", 1)
+    monkeypatch.setattr(stages, "load", lambda *_, **__: pytest.fail("It was not loaded ahead."))
+    table = {"name": "shop.items", "key": "id", "on_missing": "delete", "columns": {"id": "int", "n": "int"}}
+    project.write("pipelines/items.yml", {"source": {"type": "files", "pattern": "*"}, "table": table})
+    project.suite(at_most(3))
+    once_filled(lambda: None)
+
+    assert "a.csv" in drop("a.csv", "1,10", "4,40", code=65)["error"]
+    assert not project.has_table()
+    assert drop("a.csv", "1,10", "2,20")["written"] == 2
+    drop("b.csv", "2,21", "3,30")
+    drop("b.csv", "3,31")
+
+    assert project.rows("id, n, _file") == [(1, 10, "a.csv"), (2, 20, "a.csv"), (3, 31, "b.csv")]
+    assert project.run()["status"] == "empty"

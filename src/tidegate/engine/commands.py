@@ -86,8 +86,7 @@ class Command:
         }
         if "extract" in self.stages:
             self.options.window(self._definition.pipeline())
-        # A file lands as one part, so there is nothing to follow.
-        if self.action == "run" and not self._definition.source_model.batch_per_file:
+        if self.action == "run":
             from tidegate.engine.head_start import HeadStart
 
             steps = HeadStart(self._definition, self.options).steps()
