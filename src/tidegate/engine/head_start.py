@@ -156,13 +156,14 @@ def _follow(
         pipe.recv()
 
     with suppress(EOFError, ConnectionError):
-        plan = pipe.recv()
+        plan, parts = pipe.recv(), iter(pipe.recv, None)
         try:
             batch = open_batch(pipeline, batch_id, scratch)
-            pipe.send(stages.transform_parts(batch, plan, iter(pipe.recv, None), report))
+            pipe.send(stages.transform_parts(batch, plan, parts, report))
         except TidegateError as error:
             pipe.send(error)
             return
+        list(parts)  # a file's reader takes only the first, and their end would pass for the verdict
         if plan.definition.suite_data:
             from tidegate.load.stage import load_ahead
 
