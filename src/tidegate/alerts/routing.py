@@ -1,6 +1,5 @@
 """Who gets an alert, through which connection, and with which settings."""
 
-import glob
 import logging
 import os
 from collections.abc import Iterable
@@ -19,6 +18,7 @@ from tidegate.config.mart import Mart, header_of
 from tidegate.config.parsed import table_names
 from tidegate.config.pipeline import Pipeline
 from tidegate.config.platform import FILENAME, read_platform
+from tidegate.config.project import files_named
 from tidegate.errors import BadConfig
 
 C = TypeVar("C", bound=Channels)
@@ -42,8 +42,8 @@ class Routing:
 
     def route_of(self, name: str) -> Route:
         """A pipeline's or a mart's own recipients, even where the rest of its file has a mistake."""
-        files = (self.project / "pipelines").glob(f"{glob.escape(name)}.y*ml")
-        return _salvage(Channels, [*files, self.project / f"dags/{name}.sql"]).route()
+        files = [*files_named(self.project, "pipelines", name), f"dags/{name}.sql"]
+        return _salvage(Channels, [self.project / file for file in files]).route()
 
     @property
     def ui_url(self) -> str:

@@ -97,11 +97,16 @@ def file_names(folder: Path) -> list[str]:
     return sorted({path.stem for path in folder.glob("[!.]*") if path.suffix.lower() in _SUFFIXES})
 
 
-def find_file(root: Path, folder: str, name: str) -> tuple[str, bytes] | None:
-    """The path in the project, and the content, of a pipeline's file in one folder."""
+def files_named(root: Path, folder: str, name: str) -> list[str]:
+    """The paths in the project of a folder's YAML files with that name."""
     entries = os.listdir(root / folder) if (root / folder).is_dir() else []  # noqa: PTH208 - it is quicker
     named = [one for one in entries if one.startswith(name) and one[len(name) :].lower() in _SUFFIXES]
-    found = [f"{folder}/{one}" for one in sorted(named, reverse=True) if (root / folder / one).is_file()]
+    return [f"{folder}/{one}" for one in sorted(named, reverse=True) if (root / folder / one).is_file()]
+
+
+def find_file(root: Path, folder: str, name: str) -> tuple[str, bytes] | None:
+    """The path in the project, and the content, of a pipeline's file in one folder."""
+    found = files_named(root, folder, name)
     if len(found) > 1:
         raise BadConfig(f"{found[0]} and {found[1]} have one name. Remove one.")
     try:

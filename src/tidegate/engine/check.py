@@ -280,5 +280,5 @@ def _unread_files(root: Path, names: list[str]) -> Iterator[str]:
     for name in sorted(unread):
         yield f"dq/{name}.yml: no pipeline has this name, so it guards nothing. {suggest(name, names)}"
     for folder in ("pipelines", "dq"):
-        for path in sorted((root / folder).glob("[!.]*/**/[!.]*.y*ml")):
+        for path in sorted((root / folder).glob("[!.]*/**/[!.]*.[yY]*[mM][lL]")):
             yield f"{path.relative_to(root)}: a file in a subfolder is never read. Move it to {folder}/."
