@@ -239,10 +239,16 @@ def render_page(results: Any, template: Path, **more: Any) -> str:
     """Data Docs for a suite's results, in a frame of our own."""
     import_gx()
     from great_expectations.render.renderer import ValidationResultsPageRenderer
+
+    return str(_view(template).render(ValidationResultsPageRenderer().render(results), **more))
+
+
+@cache
+def _view(template: Path) -> Any:
+    """It keeps the templates that it has compiled, for a command that validates many files."""
     from great_expectations.render.view import DefaultJinjaPageView
 
     class View(DefaultJinjaPageView):  # type: ignore[misc]
         _template = template.name
 
-    view = View(custom_views_directory=str(template.parent))
-    return str(view.render(ValidationResultsPageRenderer().render(results), **more))
+    return View(custom_views_directory=str(template.parent))
