@@ -55,7 +55,7 @@ class Execution:
         batch_id: str,
         abort: Abort | None,
         *,
-        note: Callable[[Summary], None] | None = None,
+        note: Callable[[Summary], object] | None = None,
         within: Batch | None = None,
     ) -> None:
         """`note` keeps what is to be told if the process is killed. A file's batch is `within` its run's."""
