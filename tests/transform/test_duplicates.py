@@ -2,6 +2,8 @@ import json
 from datetime import UTC, datetime
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -51,6 +53,7 @@ def test_rows_of_a_page_that_share_a_key_and_differ_are_rejects_and_their_row_st
         ("jsonb", '{"a": 1, "b": 2.0}', '{"b": 2.00, "a": 1}', 0),
         ("jsonb", "[1]", "[true]", 65),
         ("numeric", "1.50", "1.5", 0),
+        ("numeric(50,2)", "0", "-0.0", 0),
         ("text[]", '["a", null]', '["a", null]', 0),
         ("text[]", '["a", "b"]', '["b", "a"]', 65),
         ("text", "null", "null", 0),
@@ -162,6 +165,7 @@ def test_any_pages_are_settled_as_the_rules_say_one_row_at_a_time(tmp_path_facto
     [
         ("numeric", ["1.50", "2", "1.5"]),
         ("numeric(9,2)", ["1.50", "2", "1.5"]),
+        ("numeric(50,2)", ["0", "2", "-0.0"]),
         ("double precision", ["0.0", "2", "-0.0"]),
         ("date", ["1960-01-01", "2026-01-01", "1960-01-01"]),
         ("boolean", ["true", "false", "true"]),
@@ -192,3 +196,14 @@ def test_keys_that_wait_in_a_file_are_compared_by_value(
     assert find_duplicates(pipeline, file, origins).superseded.tolist() == [True] * 2 + [False] * 4
     assert origins.positions(range(6)).tolist() == [1, 2, 4, 5, 7, 8]
     assert origins.rows([0, 3, 4, 8, 9, 10]).tolist() == [2, 5]
+
+
+def test_nan_is_one_key_as_it_is_to_postgres(project):
+    rows, file = {"id": [np.nan, 1.5, -np.nan], "v": ["a", "b", "a"]}, pa.BufferOutputStream()
+    pq.write_table(pa.table(rows), file)
+    body = file.getvalue().to_pybytes()
+    project.s3.client().put_object(Bucket=project.bucket("drop"), Key="a.parquet", Body=body)
+    table = {"name": "shop.items", "key": "id", "columns": {"id": "double precision", "v": "text"}}
+    project.write("pipelines/items.yml", {"source": {"pattern": "a.*"}, "table": table})
+    assert project.run().counts() == (3, 2, 0, 1)
+    assert project.rows("id::text, v") == [("1.5", "b"), ("NaN", "a")]

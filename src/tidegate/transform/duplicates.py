@@ -168,7 +168,7 @@ def _ends(runs: Any) -> Any:
 def _as_postgres_has(kind: ColumnType, column: pa.Array) -> list[Any]:
     """To Postgres, objects whose fields differ only in their order are one value."""
     values: list[Any] = column.to_pylist()
-    if kind == ColumnType("numeric"):
+    if kind.base == "numeric" and not kind.is_decimal128:
         return [text and number(text) for text in values]
     if kind.base == "jsonb":
         return [text and json.loads(text, parse_int=_tagged, parse_float=_tagged) for text in values]

@@ -54,8 +54,12 @@ class SharedKeys:
 
     def _comparable(self, rows: pa.Table) -> Iterator[pa.ChunkedArray]:
         for name, kind in self._key.items():
-            is_spelled = kind == ColumnType("numeric")
-            yield pa.chunked_array([[*map(number, rows[name].to_pylist())]]) if is_spelled else rows[name]
+            if kind.base == "numeric" and not kind.is_decimal128:
+                yield pa.chunked_array([[*map(number, rows[name].to_pylist())]])
+            elif kind.base == "double precision":  # to Postgres NaN equals NaN, and -0 equals 0
+                yield pc.add(rows[name], 0.0).cast(pa.string())
+            else:
+                yield rows[name]
 
     def _hashes(self, rows: pa.Table) -> Any:
         """A key that is one integer is its own hash."""
