@@ -1,6 +1,7 @@
 import json
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.fake_api import numbered, page_of
+from tests.fake_api import SECRET, numbered, page_of
 from tidegate.sources.http import landing
 from tidegate.transform import typist, workers
 
@@ -26,6 +27,15 @@ def a_part_for_each_page_and_three_workers(monkeypatch):
     monkeypatch.setattr(typist, "MANY_VALUES", 0)
     monkeypatch.setattr(typist, "LOT_BYTES", 1)
     monkeypatch.setattr(workers, "cores", lambda: 3)
+
+
+def staged_by_one_process(project, monkeypatch, batch):
+    for key in project.objects("staged"):
+        project.s3.client().delete_object(Bucket=project.bucket("staged"), Key=key)
+    with monkeypatch.context() as patch:
+        patch.setattr(workers, "cores", lambda: 1)
+        project.stages("transform", batch)
+    return staged(project)
 
 
 def staged(project):
@@ -57,19 +67,52 @@ def test_workers_stage_what_one_process_does(project, api, monkeypatch, tmp_path
     assert (outcome["rejected"], outcome["duplicates"]) == (3, 5)
     assert len(list(tmp_path.glob("*.pid"))) == 3
     assert not multiprocessing.active_children()
-    shared = staged(project)
-    for key in shared:
-        project.s3.client().delete_object(Bucket=project.bucket("staged"), Key=key)
-    with monkeypatch.context() as patch:
-        patch.setattr(workers, "cores", lambda: 1)
-        project.stages("transform", "b1")
-    assert staged(project) == shared
+    assert staged(project) == staged_by_one_process(project, monkeypatch, "b1")
 
     project.stages("validate load", "b1")
     rows = project.rows("id, at")
     project.tidegate("rebuild", "items")
     assert len(list(tmp_path.glob("*.pid"))) == 6
     assert project.rows("id, at") == rows
+
+
+def test_workers_keep_to_partitions_masks_secrets_and_erased_keys(project, api, monkeypatch):
+    def answer(call):
+        if call.path.endswith("/shops"):
+            return [{"id": 1, "rate": 1.5}, {"id": 2, "rate": 2.5}]
+        first = 100 * int(call.path[-1]) + 1000 * call.path.startswith("/us")
+        records = [{"id": first + n, "at": first + n, "mail": f"{first + n}@a.test"} for n in range(5)]
+        return page_of([*records, {"id": SECRET, SECRET: 1}], call, 2)
+
+    api.serve(answer)
+    project.connect_to("mask", {"conn_type": "generic", "password": "a long key for the hashes"})
+    source = {
+        "path": "/{region}/shops/{id}",
+        "parent": {"path": "/{region}/shops"},
+        "for_each": {"region": ["eu", "us"]},
+        "incremental": {"column": "at"},
+        "auth": {"type": "bearer"},
+    }
+    columns = {
+        "at": "bigint",
+        "mail": {"type": "text", "mask": "hash"},
+        "rate": {"type": "numeric", "parent": True},
+    }
+    project.pipeline(columns, PAGED | source, max_rejected=4)
+    project.stages("extract transform validate load", "b1")
+    project.tidegate("erase", "items", "--key=id=102")
+    for key in project.objects("staged"):
+        project.s3.client().delete_object(Bucket=project.bucket("staged"), Key=key)
+    assert project.stages("extract transform", "b2").counts()[::2] == (23, 4)
+    assert not re.search(rb"s3cr3t|@a\.test", b"".join(project.objects("staged").values()))
+    assert staged(project) == staged_by_one_process(project, monkeypatch, "b2")
+
+
+def test_a_fault_in_a_worker_is_told_in_a_line_and_keeps_its_traceback_for_the_log():
+    with pytest.raises(RuntimeError) as raised, workers.in_turn([lambda: [1 / 0]], 1) as results:
+        next(results)
+    assert str(raised.value) == "ZeroDivisionError: division by zero"
+    assert "1 / 0" in raised.value.__notes__[0]
 
 
 def test_what_ends_a_worker_fails_the_stage_and_stages_nothing(project, api, monkeypatch):
@@ -105,10 +148,24 @@ with in_turn([itertools.count] * 2, 2) as results:
         assert parent.communicate(timeout=60)[0] == b""  # the workers hold this pipe too
 
 
-@pytest.mark.parametrize(("limit", "count"), [("50000 100000", 1), ("250000 100000", 3), ("max 100000", 4)])
-def test_a_pods_cpu_limit_counts(monkeypatch, tmp_path, limit, count):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2, 3})
-    monkeypatch.setattr(workers, "CPU_LIMIT", tmp_path / "cpu.max")
-    assert cores() == 4
-    workers.CPU_LIMIT.write_text(f"{limit}\n")
+@pytest.mark.parametrize(
+    ("limits", "count"),
+    [
+        ({}, 4),
+        ({"cpu.max": "max 100000", "memory.max": "max"}, 4),
+        ({"cpu.max": "50000 100000"}, 1),
+        ({"cpu.max": "250000 100000", "memory.max": 2**31}, 3),
+        ({"cpu.max": "max 100000", "memory.max": 2**30}, 2),
+        ({"memory.max": 2**28}, 1),
+        ({"cpu/cpu.cfs_quota_us": 200000, "cpu/cpu.cfs_period_us": 100000}, 2),
+        ({"cpu/cpu.cfs_quota_us": -1, "cpu/cpu.cfs_period_us": 100000}, 4),
+        ({"memory/memory.limit_in_bytes": 2**29}, 1),
+    ],
+)
+def test_a_pods_limits_count_on_a_node_with_many_cores(monkeypatch, tmp_path, limits, count):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)))
+    monkeypatch.setattr(workers, "CGROUP", tmp_path)
+    for name, limit in limits.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f"{limit}\n")
     assert cores() == count

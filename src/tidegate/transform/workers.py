@@ -18,19 +18,30 @@ from tidegate.errors import Temporary, TidegateError
 
 T = TypeVar("T")
 
-CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
-_MOST_WORKERS = 8  # more would wait for the one process that takes their results
+CGROUP = Path("/sys/fs/cgroup")
+_MOST_WORKERS = 4  # each holds about 110 MiB, and more if pages are large
+_MEMORY_FOR_EACH = 512 * 2**20
 
 
 def cores() -> int:
     """How many workers can run at once. They are forks, since imports would take a new process a second."""
     if sys.platform != "linux" or multiprocessing.current_process().daemon:
         return 1
-    count = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
-    with suppress(OSError, ValueError):  # there is no limit
-        quota, period = map(int, CPU_LIMIT.read_text().split())
-        return min(count, math.ceil(quota / period))
-    return count
+    counts = [len(os.sched_getaffinity(0)), _MOST_WORKERS]
+    if cpu := _limit("cpu.max") or _limit("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"):
+        counts.append(math.ceil(cpu[0] / cpu[1]))
+    if memory := _limit("memory.max") or _limit("memory/memory.limit_in_bytes"):
+        counts.append(max(1, memory[0] // _MEMORY_FOR_EACH))
+    return min(counts)
+
+
+def _limit(*files: str) -> list[int]:
+    """The numbers in these files, if they set a limit. Each version of cgroups has its own files."""
+    with suppress(OSError):
+        words = [word for file in files for word in (CGROUP / file).read_text().split()]
+        if all(map(str.isdigit, words)):
+            return list(map(int, words))
+    return []
 
 
 @contextmanager
@@ -58,7 +69,8 @@ def _results(pipe: Connection, worker: BaseProcess) -> Iterator[Any]:
         except (EOFError, OSError):
             worker.join()
             message = f"A process that types the records ended with code {worker.exitcode}."
-            raise Temporary(message, "killed") from None
+            advice = " It may have run out of memory. If it happens again, give the task more."
+            raise Temporary(message + advice * (worker.exitcode == -signal.SIGKILL), "killed") from None
         if result is None:
             return
         if isinstance(result, Exception):
@@ -79,5 +91,7 @@ def _work(tasks: Sequence[Callable[[], Iterable[T]]], pipe: Connection, others: 
                 pipe.send(None)
         except TidegateError as error:
             pipe.send(error)
-        except Exception:  # noqa: BLE001 - the parent reports it, with any secret masked
-            pipe.send(RuntimeError(traceback.format_exc()))
+        except Exception as error:  # noqa: BLE001 - the parent reports it, with any secret masked
+            fault = RuntimeError(f"{type(error).__name__}: {error}")  # not every error can be pickled
+            fault.add_note(traceback.format_exc())
+            pipe.send(fault)
