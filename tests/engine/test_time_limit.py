@@ -13,6 +13,7 @@ import time
 import pytest
 
 from tests.fake_api import numbered, page_of
+from tidegate.engine.time_limit import GRACE_SECONDS
 from tidegate.quality.gate import Gate
 from tidegate.sources.http import landing
 
@@ -102,8 +103,10 @@ def test_a_typing_process_that_is_frozen_is_ended(project, api, monkeypatch):
     assert not multiprocessing.active_children()
 
 
-@pytest.mark.parametrize("kind", ["api", "files"])
-def test_a_load_that_is_stuck_in_its_copy_still_ends_with_a_summary_and_an_audit_row(project, api, kind):
+@pytest.mark.parametrize(("kind", "hears_alarm"), [("api", True), ("api", False), ("files", False)])
+def test_a_load_that_is_stuck_in_its_copy_still_ends_with_a_summary_and_an_audit_row(
+    project, api, kind, hears_alarm
+):
     api.serve(numbered(1))
     project.pipeline()
     if kind == "files":
@@ -115,14 +118,17 @@ def test_a_load_that_is_stuck_in_its_copy_still_ends_with_a_summary_and_an_audit
     project.sql(STALL_COPIES)
     words = ["load", "items", "--batch", "b1", "--json", "--summary-file", "summary"]
     began = time.monotonic()
+    # The command inherits the mask, and is then as deaf as inside C code. Only the backstop can end it.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [] if hears_alarm else [signal.SIGALRM])
     try:
         done = subprocess.run([sys.executable, "-m", "tidegate.cli", *words], capture_output=True, timeout=60)
     finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         project.sql("DROP EVENT TRIGGER arm")
 
     summary = json.loads(done.stdout)
     assert (done.returncode, summary["batch"], summary["error_code"]) == (75, "b1", "timeout")
-    assert time.monotonic() - began < 30
+    assert (0 if hears_alarm else GRACE_SECONDS) + 4 <= time.monotonic() - began < 30
     assert json.loads((project.root / "summary").read_text()) == summary
     [(status, stage, error)] = audit(project)
     assert (status, stage, summary["error"].startswith(error)) == ("failed", "load", True)
