@@ -67,6 +67,26 @@ def test_the_suite_judges_a_large_first_batch_as_later_ones_left_it(source, proj
     assert rebuild(project)["written"] == 0
 
 
+@pytest.mark.parametrize("from_rows", [1, 100], ids=["in its file", "in the table"])
+def test_the_suite_judges_far_times_as_the_load_did(postgres_source, project, monkeypatch, from_rows):
+    monkeypatch.setattr(first_load, "FROM_ROWS", from_rows)
+    kinds = {kind: kind for kind in ("date", "timestamp", "timestamptz")}
+    postgres_source.run(
+        "CREATE TABLE items (id serial, date date, timestamp timestamp, timestamptz timestamptz)",
+        "INSERT INTO items (date, timestamp, timestamptz) SELECT at, at, at FROM unnest('{-infinity,"
+        " 0044-03-15 BC, 1969-12-31 23:59:59.999999, NULL, 20000-02-29, infinity}'::timestamp[]) AS at",
+    )
+    postgres_source.pipeline(kinds)
+    bounds = {"min_value": "1969-12-31", "max_value": "1969-12-31T23:59:59.999999"}
+    check = {"type": "expect_column_values_to_be_between", "severity": "warning"}
+    project.suite(*(check | {"kwargs": bounds | {"column": name}} for name in kinds))
+
+    warnings = project.run()["warnings"]
+
+    assert ["4 of 6 rows fail" in one for one in warnings] == [True] * 3
+    assert rebuild(project)["warnings"] == warnings
+
+
 @pytest.mark.parametrize("unique", ["", "UNIQUE"])
 def test_an_undo_gives_a_row_back_the_value_that_a_row_which_goes_had_taken(source, project, unique):
     source.pipeline("merge")

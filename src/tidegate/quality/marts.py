@@ -9,7 +9,7 @@ from psycopg import sql
 
 from tidegate.config import documents
 from tidegate.config.base import Mistake
-from tidegate.config.columns import Column, ColumnType
+from tidegate.config.columns import TIMES, Column, ColumnType
 from tidegate.config.mart import Mart, read_mart_suite
 from tidegate.config.project import find_file
 from tidegate.config.suite import Expectation, Suite
@@ -20,6 +20,7 @@ from tidegate.quality.stage import run_checks
 from tidegate.quality.table_gate import Add, TableGate
 from tidegate.quality.values import Rows
 from tidegate.stores.batch import Batch
+from tidegate.stores.far_times import count_of, in_a_day
 from tidegate.stores.manifests import Finding, Verdict
 from tidegate.stores.staged_rows import arrow_type
 from tidegate.stores.tables import identifier
@@ -35,6 +36,10 @@ _COLUMNS = """
 _LAST_PAGE = "SELECT coalesce((max(ctid)::text::point)[0]::bigint, -1) FROM {}"
 _IN_PAGES = "SELECT array(SELECT {} FROM {} WHERE ctid >= {} AND ctid < {} ORDER BY ctid LIMIT {})"
 _PAGES_AT_A_TIME = 256
+_AS_COUNT = """
+    CASE WHEN {0} IS NOT NULL
+    THEN least(greatest(extract(epoch FROM {0}) * {1} / 86400, {2}), {3})::bigint END
+"""
 
 
 def validate_mart(session: Session, root: Path, mart: Mart, batch: Batch, digest: str) -> tuple[Verdict, int]:
@@ -113,12 +118,7 @@ def _table(name: str, types: dict[str, ColumnType]) -> Table:
 def read_values(session: Session, table: Table, column: str, limit: int | None = None) -> pa.ChunkedArray:
     """Each column comes in the same order. Arrays of values cost half of what rows would."""
     declared = table.columns[column].type
-    kind, value = arrow_type(declared), "to_jsonb({0})" if declared.base == "text[]" else "{0}::{1}"
-    # Arrow reads a decimal from its text sooner than Python does, and a `real` keeps its digits so.
-    sent = pa.string() if pa.types.is_decimal(kind) or pa.types.is_floating(kind) else kind
-    cast = sql.SQL(value).format(
-        sql.Identifier(column), sql.SQL("text" if sent == pa.string() else str(declared))
-    )
+    kind, (cast, sent) = arrow_type(declared), _as_sent(sql.Identifier(column), declared)
     name, chunks = identifier(table), list[pa.Array]()
     [(last,)] = session.execute(sql.SQL(_LAST_PAGE).format(name))
     for page in range(0, last + 1, _PAGES_AT_A_TIME):
@@ -128,3 +128,19 @@ def read_values(session: Session, table: Table, column: str, limit: int | None =
         if limit is not None and (limit := limit - len(values)) == 0:
             break
     return pa.chunked_array(chunks, kind)
+
+
+def _as_sent(column: sql.Identifier, declared: ColumnType) -> tuple[sql.Composable, pa.DataType]:
+    """What to ask Postgres for, and its type in Arrow."""
+    kind = arrow_type(declared)
+    if declared.base in TIMES:
+        # As Arrow counts it, since Python has no infinity and no year before 1 or after 9999.
+        ends = (count_of(word, kind) for word in ("-infinity", "infinity"))
+        count = sql.SQL(_AS_COUNT).format(column, in_a_day(kind), *ends)
+        return count, pa.int32() if declared.base == "date" else pa.int64()
+    if declared.base == "text[]":
+        return sql.SQL("to_jsonb({})").format(column), kind
+    # Arrow reads a decimal from its text sooner than Python does, and a `real` keeps its digits so.
+    if kind == pa.string() or pa.types.is_decimal(kind) or pa.types.is_floating(kind):
+        return sql.SQL("{}::text").format(column), pa.string()
+    return sql.SQL("{}::{}").format(column, sql.SQL(str(declared))), kind
