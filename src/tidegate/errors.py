@@ -44,6 +44,10 @@ class TidegateError(Exception):
         super().__init__(message)
         self.code, self.details, self.counts = code or self.code, details or {}, counts
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """For the way from another process. Python would call a subclass with the message alone."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
     @property
     def notice(self) -> Notice:
         return Notice(self.code, str(self), self.details)

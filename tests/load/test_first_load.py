@@ -1,17 +1,21 @@
 import multiprocessing
+import os
 import time
 from datetime import timedelta
 
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 from tests.fake_api import numbered, page_of
 from tests.sources.database.test_exactness import POSTGRES, decimals
+from tidegate.cli.main import app
 from tidegate.config.columns import ColumnType
 from tidegate.engine import head_start, stages
 from tidegate.load import first_load, incoming, session_copy
 from tidegate.sources.http import landing
+from tidegate.stores import receipts
 
 PLAIN = "smallint,integer,bigint,double precision,boolean,text,uuid,jsonb,date,timestamp,timestamptz"
 TYPES = {kind: POSTGRES[kind] for kind in [*PLAIN.split(","), "text[]"]} | {
@@ -112,6 +116,22 @@ def test_a_run_loads_in_the_usual_way_if_the_process_that_filled_its_table_is_ki
     assert project.rows() == list(range(1, 10))
 
 
+def test_a_commit_beside_the_gate_whose_answer_is_lost_counts_once(project, once_filled, monkeypatch):
+    def copy_to_lake(*given, parent=os.getpid(), real=receipts.copy_to_lake):  # noqa: B008
+        return real(*given) if os.getpid() == parent else os._exit(1)
+
+    monkeypatch.setattr(receipts, "copy_to_lake", copy_to_lake)
+    project.pipeline(source={"pagination": {"type": "page"}}, key=[], mode="append")
+    project.suite(at_most(8, severity="warning"))
+    once_filled(lambda: None)
+
+    loaded = project.run()
+
+    assert (loaded["loaded"], len(loaded["warnings"]), project.rows()) == (9, 1, list(range(1, 10)))
+    assert project.sql("SELECT status, written FROM tidegate.runs") == [("loaded", 9)]
+    assert project.sql("SELECT batch, is_in_lake FROM tidegate.receipts") == [(loaded["batch"], True)]
+
+
 @pytest.mark.parametrize("columns", [{}, {"new": "text"}], ids=str)
 def test_a_reload_beside_the_gate_shows_nothing_and_holds_up_no_reader(
     project, api, once_filled, monkeypatch, columns
@@ -176,3 +196,28 @@ def test_a_large_file_is_loaded_beside_the_gate_and_can_be_corrected(project, on
 
     assert project.rows("id, n, _file") == [(1, 10, "a.csv"), (2, 20, "a.csv"), (3, 31, "b.csv")]
     assert project.run()["status"] == "empty"
+
+
+def test_a_large_file_that_cannot_be_typed_says_why_and_keeps_no_other_out(project, monkeypatch):
+    def transform_parts(batch, plan, *more, real=stages.transform_parts):
+        if plan.file.name == "b.csv":
+            raise ValueError("no reader foresaw this")
+        return real(batch, plan, *more)
+
+    monkeypatch.setattr(head_start, "FROM_FILE_BYTES", 1)
+    monkeypatch.setattr(stages, "transform_parts", transform_parts)
+    table = {"name": "shop.items", "columns": {"id": "int", "n": "int"}}
+    project.write("pipelines/items.yml", {"source": {"type": "files", "pattern": "*"}, "table": table})
+    project.suite(at_most(3))
+    for name, body in {"a.csv": b"id,m\n1,1\n", "b.csv": b"id,n\n2,2\n", "c.csv": b"id,n\n3,3\n"}.items():
+        project.s3.client().put_object(Bucket=project.bucket("drop"), Key=name, Body=body)
+
+    assert CliRunner().invoke(app, ["run", "items"]).exit_code == 70
+
+    a, b, c = project.sql(
+        "SELECT error_code, error FROM tidegate.runs WHERE batch ~ '[.]' ORDER BY started_at"
+    )
+    assert (a[0], "'n'" in a[1]) == ("data", True)
+    assert (b[0], "no reader foresaw this" in b[1]) == ("failed", True)
+    assert (c, project.rows()) == ((None, None), [3])
+    assert not multiprocessing.active_children()

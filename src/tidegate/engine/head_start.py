@@ -6,6 +6,7 @@ It is a second process, since both stages spend most of their time in Python, an
 import multiprocessing
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from ctypes import c_int64
@@ -116,13 +117,13 @@ class HeadStart:
             while not self._pipe.poll(0.2):
                 report(self._done.value, raw.records or None)
         try:
-            outcome: Summary | TidegateError = self._pipe.recv()
+            outcome: Summary | Exception = self._pipe.recv()
         except (EOFError, ConnectionError):
             assert self._process
             self._process.join()
             code = self._process.exitcode
             raise Temporary(f"The process that types the records ended with code {code}.", "killed") from None
-        if isinstance(outcome, TidegateError):
+        if isinstance(outcome, Exception):
             raise outcome
         batch.written.append(batch.key(Staged.filename))
         return outcome
@@ -162,6 +163,9 @@ def _follow(
             pipe.send(stages.transform_parts(batch, plan, parts, report))
         except TidegateError as error:
             pipe.send(error)
+            return
+        except Exception:  # noqa: BLE001 - the parent reports it, with any secret masked
+            pipe.send(RuntimeError(traceback.format_exc()))
             return
         list(parts)  # a file's reader takes only the first, and their end would pass for the verdict
         if plan.definition.suite_data:
