@@ -5,6 +5,7 @@ such as integers for a bigint, and Arrow takes those whole. A property test hold
 """
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from types import NoneType
@@ -36,6 +37,7 @@ _PLAIN_TEXTS = {
 }
 _DAYS = range(-719_162, 2_932_897)
 """Of the years 1 to 9999, counted from 1970."""
+_DECIMAL_DIGITS = 38
 _HAVE_AN_EMPTY_VALUE = ("text", "bytea", "jsonb")
 _ALIKE = (
     *(pa.types.is_integer, pa.types.is_decimal128, pa.types.is_float64),
@@ -59,6 +61,21 @@ def to_array(column: Column, values: list[Any]) -> tuple[pa.Array, dict[int, str
     if "" in null_spellings(column) and "" in values:
         return to_array(column, _with_nulls(column, values))
     return one_by_one(column, values)
+
+
+def with_floats(
+    column: Column, typed: tuple[pa.Array, dict[int, str]], values: Sequence[Any] | pa.Array
+) -> tuple[pa.Array, dict[int, str]]:
+    """With the NaN and infinities among the values, for a source that has them but spells them as text."""
+    array, refused = typed
+    if column.type.base != "double precision" or not refused:
+        return typed
+    came = values.to_pylist() if isinstance(values, pa.Array) else values
+    if not all(came[at] in ("nan", "inf", "-inf") for at in refused):
+        return typed
+    return pc.coalesce(
+        pa.array([float(one) if at in refused else None for at, one in enumerate(came)]), array
+    ), {}
 
 
 def null_spellings(column: Column) -> set[str]:
@@ -135,6 +152,8 @@ def cast_if_exact(column: Column, array: pa.Array) -> pa.Array | None:
     is_alike = any(holds(kind) and holds(target) for holds in _ALIKE)
     if not is_alike or column.null_if or (column.type.base in TIMES and column.format != "iso"):
         return None
+    if pa.types.is_decimal(kind) and kind.precision - kind.scale + target.scale > _DECIMAL_DIGITS:
+        return None  # Arrow adds the places first, and does not always see that this wrapped around
     with suppress(pa.ArrowInvalid):
         if pa.types.is_decimal(kind):
             array.validate(full=True)  # a writer may store more digits than it declares

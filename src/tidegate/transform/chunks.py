@@ -33,6 +33,8 @@ class Chunk:
     size: int = 0
     given: dict[str, Any] = field(default_factory=dict)
     """For a child table: `_read_at` and the other columns that no record holds, as Arrow arrays."""
+    has_floats: bool = False
+    """Whether its source has NaN and the infinities, which JSON has only as text."""
 
     def extend(self, raws: list[Raw], twins: list[Raw] | None, parent: Any, read_at: datetime) -> None:
         start = len(self.raws)

@@ -18,7 +18,7 @@ from tidegate.stores.far_times import printable
 from tidegate.stores.rejects import Fault, Reject
 from tidegate.stores.staged_rows import READ_AT, schema
 from tidegate.transform import constants
-from tidegate.transform.arrays import numbers_with_nulls, to_array
+from tidegate.transform.arrays import numbers_with_nulls, to_array, with_floats
 from tidegate.transform.chunks import Chunk
 from tidegate.transform.fields import FieldCounter, Picked, from_parents
 from tidegate.transform.json_body import one_line
@@ -136,7 +136,8 @@ def _from_json(pipeline: Pipeline, chunk: Chunk, counter: FieldCounter) -> Colum
         if column.value is not None or name in chunk.given:
             continue
         picked = of_parents if column.parent else own
-        arrays[name], refused[name] = to_array(column, values := picked[column.path])
+        typed = to_array(column, values := picked[column.path])
+        arrays[name], refused[name] = with_floats(column, typed, values) if chunk.has_floats else typed
         refused[name] |= {index: misfit.reason for index, misfit in picked.misfits[column.path].items()}
         twins = [] if column.parent else column.path.pick(list(chunk.twins.values()))
         mended[name] = [at for at, twin in zip(chunk.twins, twins, strict=False) if twin != values[at]]

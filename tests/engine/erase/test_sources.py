@@ -191,3 +191,25 @@ def test_it_reaches_what_lies_under_the_former_names_of_the_pipeline_and_its_key
     assert stored(*ADA) == set()
     project.run()
     assert project.rows("number") == [9]
+
+
+def test_what_is_left_of_a_parquet_file_gives_the_values_that_the_file_would(project, erase):
+    fields = {
+        "id": [1, 7],
+        "score": [float("nan"), 1.0],
+        "note": ["", "x"],
+        "memo": ["a\0", "x"],
+        "code": ["12", "x"],
+    }
+    drop(project, "people.parquet", saved(lambda file: pq.write_table(pa.table(fields), file)))
+    source, columns = {"type": "files", "pattern": "in/*"}, {"id": "bigint", "score": "double precision"}
+    declare(project, source, columns)
+    project.run()
+    erase("id=7")
+
+    declare(project, source, columns | {"note": "text", "memo": "text", "code": "jsonb"})
+    shown, expected = "id, score::text, note, memo, code", [(1, "NaN", "", "a\ufffd", "12")]
+    project.tidegate("rebuild", "items")
+    assert project.rows(shown) == expected
+    project.run("--full-refresh")
+    assert project.rows(shown) == expected

@@ -210,3 +210,20 @@ def test_a_reading_goes_on_where_a_look_at_the_whole_file_interrupted_it(monkeyp
     assert found.rows == [
         (n, 1 if n < 5 else 1250 if n < 10 else 2.5, date(2026, 1, 13 if n < 8 else 2)) for n in range(11)
     ]
+
+
+def test_a_file_can_be_read_again_after_a_look_at_the_whole_of_it():
+    pipeline, _ = pieces(b"", {"name": "text", "v": "integer"}, "a.csv")
+    content = io.BytesIO(b"name,v\na,101\nb,202\nTotal,303\n\nThis report was made for you: enjoy it\n")
+    sheet = reader.DroppedFile(content, "a.csv", pipeline.source, pipeline.table).sheet
+
+    assert list(sheet.blocks()) == list(sheet.blocks())
+
+
+@pytest.mark.parametrize(("value", "declared"), [("35E19", "numeric(38,18)"), ("-4E29", "numeric(38,9)")])
+def test_a_decimal_that_more_places_would_wrap_around_is_rejected(value, declared):
+    content = parquet(v=pa.array([Decimal(value), Decimal(1)], pa.decimal128(38, 0)))
+
+    rows, [reject], *_ = same_as_json(content, {"v": declared})
+
+    assert (len(rows), reject.reason) == (1, f"is too large for {declared}")

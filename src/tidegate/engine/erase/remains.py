@@ -6,6 +6,7 @@ record as it came and, where the source gave columns, those in Arrow's stream fo
 
 import io
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -39,6 +40,7 @@ class _Head(Struct, frozen=True, omit_defaults=True):
     unreadable: dict[int, str]
     reads: list[tuple[datetime, int]] = []
     twins: dict[int, Any] = {}
+    has_floats: bool = False
     typing: dict[str, str] | None = None
     """For columns: by which settings each was typed."""
     refused: dict[str, dict[int, str]] = {}
@@ -78,7 +80,8 @@ def read_remains(batch: Batch, name: str | None, table: Table, parts: Iterable[s
         parents = [head.parents[at] for at in head.parent_of]
         if head.typing is None:
             raws, starts = list(map(Raw, records)), head.page_starts
-            yield Chunk(head.first_position, raws, parents, head.reads, starts, head.unreadable, head.twins)
+            chunk = Chunk(head.first_position, raws, parents, head.reads, starts, head.unreadable, head.twins)
+            yield replace(chunk, has_floats=head.has_floats)
         else:
             arrow = pa.ipc.open_stream(stream.read()).read_next_batch()
             yield _columns(head, table, records, arrow)
@@ -87,7 +90,8 @@ def read_remains(batch: Batch, name: str | None, table: Table, parts: Iterable[s
 def _body(name: str | None, table: Table, piece: Piece) -> bytes:
     more: dict[str, Any]
     if isinstance(piece, Chunk):
-        records, arrow, more = list(map(bytes, piece.raws)), b"", {"reads": piece.reads, "twins": piece.twins}
+        records, arrow = list(map(bytes, piece.raws)), b""
+        more = {"reads": piece.reads, "twins": piece.twins, "has_floats": piece.has_floats}
     else:
         records, arrow = (
             [piece.original(at, None)[1].encode() for at in range(length_of(piece))],

@@ -20,8 +20,7 @@ from tidegate.sources.files.names import fits
 from tidegate.sources.files.reader import DroppedFile, decode_file, format_of
 from tidegate.sources.files.settings import FileFormat
 from tidegate.sources.files.text import OLE, ZIP, first_bytes, seekable
-from tidegate.transform.chunks import Chunk
-from tidegate.transform.rows import Piece
+from tidegate.transform.rows import Piece, length_of
 
 if TYPE_CHECKING:
     from tidegate.sources.files.workbooks.book import Workbook
@@ -80,7 +79,7 @@ def in_sequence(pieces: Iterable[Piece]) -> Iterator[Piece]:
     position = 1
     for piece in pieces:
         yield replace(piece, first_position=position)
-        position += len(piece.raws if isinstance(piece, Chunk) else piece.read_at)
+        position += length_of(piece)
 
 
 def parts(

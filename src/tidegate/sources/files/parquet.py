@@ -1,7 +1,6 @@
 """A Parquet file, as runs of rows. They are spelled in JSON to meet the same rules as an API's values."""
 
 import math
-import re
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -23,8 +22,6 @@ from tidegate.sources.files.header import by_header, place_columns
 from tidegate.sources.files.text import seekable
 from tidegate.stores.batch import encode
 from tidegate.stores.secrets import quotable
-from tidegate.transform.arrays import to_array
-from tidegate.transform.chunks import Chunk
 from tidegate.transform.json_body import Body, decode
 
 _ROWS = 8_192
@@ -50,7 +47,8 @@ class Run:
     @cached_property
     def unread(self) -> dict[str, None]:
         names = self.rows.schema.names
-        return dict.fromkeys(set(names) - {names[at] for at in self.taken.values()})
+        read = {names[at] for at in self.taken.values()}
+        return dict.fromkeys(name for name in names if name not in read)
 
     def part(self, start: int, length: int) -> "Run":
         return replace(self, rows=self.rows.slice(start, length), twins=self.twins.slice(start, length))
@@ -101,24 +99,6 @@ def stored_types(stream: IO[bytes]) -> dict[JsonPath, pa.DataType]:
             [(JsonPath([*path, one.name]), one.type) for one in kind] if pa.types.is_struct(kind) else []
         )
     return dict(fields)
-
-
-def with_floats(chunk: Chunk, table: Table) -> Chunk:
-    """With its NaN and infinities, which JSON has only as text, in each column of double precision."""
-    doubles = {
-        name: one
-        for name, one in table.columns.items()
-        if one.in_record and one.type.base == "double precision"
-    }
-    if not doubles or not re.search(rb'"(?:nan|-?inf)"', b"".join(chunk.raws)):
-        return chunk
-    records, given = chunk.records(), {}
-    for name, column in doubles.items():
-        array, refused = to_array(column, values := column.path.pick(records))
-        if refused and all(values[at] in ("nan", "inf", "-inf") for at in refused):
-            floats = pa.array([float(value) if at in refused else None for at, value in enumerate(values)])
-            given[name] = pc.coalesce(floats, array)
-    return replace(chunk, given=chunk.given | given)
 
 
 def _taken(names: list[str], table: Table | None, optional: Collection[str]) -> dict[str, int]:

@@ -13,7 +13,7 @@ from tidegate.config.table import Table
 from tidegate.sources.files.parquet import Run
 from tidegate.stores.batch import encode
 from tidegate.stores.staged_rows import READ_AT
-from tidegate.transform.arrays import as_local, cast_if_exact, from_texts, to_array, with_nul
+from tidegate.transform.arrays import as_local, cast_if_exact, from_texts, to_array, with_floats, with_nul
 from tidegate.transform.json_body import Body, decode
 from tidegate.transform.rows import Columns
 
@@ -27,7 +27,10 @@ _SPELLED_AT_ONCE = 64
 def typed_columns(
     run: Run, table: Table, from_path: Mapping[str, str | None], read_at: datetime
 ) -> Columns | None:
-    """None where the table looks into a field or asks for whole records, or where a value must be mended."""
+    """None where the table looks into a field or asks for whole records, or where a value must be mended.
+
+    An erasure asks for whole records, so that what it leaves is read again as JSON, and not as cells are.
+    """
     columns = {name: one for name, one in table.columns.items() if one.value is None}
     if not run.taken or not all(map(_is_flat, columns.values())):
         return None
@@ -72,8 +75,7 @@ def _in_arrow(column: Column, array: pa.Array) -> Converted | None:
             return from_texts(column, local.cast(pa.string()))
         if _reads_as_its_text(column, array.type):
             (texts := array.cast(pa.string())).validate(full=True)
-            typed = from_texts(column, texts)
-            return None if with_nul(texts) or _may_have_nan(column, typed) else typed
+            return None if with_nul(texts) else with_floats(column, from_texts(column, texts), texts)
     return None
 
 
@@ -92,11 +94,5 @@ def _reads_as_its_text(column: Column, kind: pa.DataType) -> bool:
 def _as_json(column: Column, values: list[Any]) -> Converted | None:
     with suppress(RecursionError):
         if not (body := Body(encode(values))).is_mended:
-            typed = to_array(column, decode(body.content))
-            return None if _may_have_nan(column, typed) else typed
+            return with_floats(column, to_array(column, decode(body.content)), values)
     return None
-
-
-def _may_have_nan(column: Column, typed: Converted) -> bool:
-    """`with_floats` would then take it."""
-    return column.type.base == "double precision" and bool(typed[1])

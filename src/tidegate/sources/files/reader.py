@@ -20,7 +20,7 @@ from tidegate.errors import BadData, Notice
 from tidegate.sources.files.cells import Kind, Rows, TextRows
 from tidegate.sources.files.json_file import MAX_JSON, Shape, find_shape, json_bodies
 from tidegate.sources.files.names import path_fields
-from tidegate.sources.files.parquet import Run, parquet_runs, stored_types, with_floats
+from tidegate.sources.files.parquet import Run, parquet_runs, stored_types
 from tidegate.sources.files.parquet_columns import typed_columns
 from tidegate.sources.files.settings import FileFormat, Format
 from tidegate.sources.files.sheet import Block, Sheet
@@ -144,7 +144,7 @@ def decode_file(table: Table, file: DroppedFile, read_at: datetime) -> Iterator[
             if columns := typed_columns(run, table, file.from_path, read_at):
                 yield columns
             else:
-                yield from (with_floats(one, table) for one in _chunks([run.body()], file, read_at))
+                yield from (replace(one, has_floats=True) for one in _chunks([run.body()], file, read_at))
         return
     if file.format != "csv":
         yield from _chunks(file.bodies(), file, read_at)

@@ -21,6 +21,7 @@ class Readings:
         self._starts: list[int] = []
 
     def main(self) -> Iterator[Cells]:
+        self._starts = []
         with tempfile.TemporaryFile() as self._file, closing(self._parse()) as blocks:
             for done, cells in enumerate(blocks, 1):
                 yield cells
