@@ -68,7 +68,8 @@ def protect_all_values() -> None:
 
 def echoes(content: bytes) -> tuple[Span, ...]:
     """One place, counted in characters, for each spelling of a secret that the content has."""
-    if not any(_memmem(content, len(content), one, len(one)) for one in tuple(_telltales)):
+    # A secret with no ASCII letter or digit has an empty telltale, which not every C library finds.
+    if not any(not one or _memmem(content, len(content), one, len(one)) for one in tuple(_telltales)):
         return ()
     text = content.decode(errors="replace")
     found = {match[0]: match.span() for one in tuple(_patterns.values()) for match in one.finditer(text)}
