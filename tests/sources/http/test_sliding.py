@@ -1,4 +1,4 @@
-"""Numbered pages with a total, of which only every other one is asked for again."""
+"""Numbered pages with a total, which are fetched side by side."""
 
 import random
 import threading
@@ -13,7 +13,7 @@ SIZE = 3
 PAGING = {"type": "page", "total_path": "total"}
 
 
-def changing(api, rows, changes):
+def changing(api, rows, changes, total=None):
     """`changes` has, by the number of the call before which it happens, a function that edits the rows."""
     lock, calls = threading.Lock(), []
 
@@ -22,7 +22,22 @@ def changing(api, rows, changes):
         with lock:
             calls.append(call)
             changes.pop(len(calls), list)(rows)
-            return {"total": len(rows), "data": page_of(rows, call, SIZE)}
+            return {"total": total or len(rows), "data": page_of(rows, call, SIZE)}
+
+
+def overtaken(api, rows, change):
+    """The third page is served before the second, and the rows change between the two."""
+    third, changes = threading.Event(), [change]
+
+    @api.serve
+    def answer(call):
+        page = call.query.get("page")
+        if page == "2" and changes and third.wait(30):
+            changes.pop()(rows)
+        body = {"total": len(rows), "data": page_of(rows, call, SIZE)}
+        if page == "3":
+            third.set()
+        return body
 
 
 def swap(gone, place):
@@ -41,21 +56,18 @@ def pipeline(project, concurrency, **table):
 
 
 @pytest.mark.parametrize("concurrency", [1, 8])
-def test_an_even_page_is_asked_for_once_between_two_reads_of_each_neighbour(project, api, concurrency):
+def test_each_page_is_asked_for_again_after_the_next(project, api, concurrency):
     changing(api, numbered(20 * SIZE + 1), {})
     pipeline(project, concurrency, on_missing="delete")
     assert project.run().counts() == (61, 61, 0, 0)
     asked = list(map(int, api.asked("page")))[:-1]  # the first page is looked at once more in the end
-    assert Counter(asked) == {page: 1 + page % 2 for page in range(1, 22)}
-    for even in range(2, 21, 2):
-        at = asked.index(even)
-        assert {even - 1, even + 1} <= set(asked[:at]) & set(asked[at:])
+    assert Counter(asked) == dict.fromkeys(range(1, 22), 2)
+    assert all(page in asked[asked.index(page + 1) :] for page in range(1, 21))
 
 
 @pytest.mark.parametrize("key", [["id"], []])
 @pytest.mark.parametrize(("gone", "place"), [(4, 7), (7, 4), (7, 10), (10, 7)])
 def test_a_row_that_slides_over_one_edge_under_a_steady_total_is_never_lost(project, api, key, gone, place):
-    """Pages 1, 3, 2, 5 and 4 come in this order, with the second looks among them."""
     pipeline(project, 1, key=key, mode="replace")
     for call in (3, 4, 6, 7):
         changing(api, rows := numbered(14), {call: swap(gone, place)})
@@ -67,39 +79,40 @@ def test_a_row_that_slides_over_one_edge_under_a_steady_total_is_never_lost(proj
         assert [one for one in project.rows() if one in stayed] == stayed
 
 
+def test_a_row_that_comes_and_goes_under_a_cached_total_takes_no_other_with_it(project, api):
+    pipeline(project, 1, mode="replace")
+    for call in (2, 3, 4):
+        changes = {call: lambda rows: rows.insert(4, {"id": 100}), call + 1: lambda rows: rows.pop(4)}
+        changing(api, numbered(14), changes, total=14)
+        project.run()
+        assert project.rows()[:14] == list(range(1, 15))
+
+
 def test_rows_that_are_pushed_past_an_early_last_page_are_not_taken_for_deleted(project, api):
-    pipeline(project, 1, on_missing="delete", max_removed="100%")
+    pipeline(project, 2, on_missing="delete", max_removed="100%")
     changing(api, numbered(8), {})
     project.run()
-    changing(api, numbered(8), {3: lambda rows: rows.__setitem__(slice(3, 3), numbered(6, 100))})
+    overtaken(api, numbered(8), lambda rows: rows.__setitem__(slice(3, 3), numbered(6, 100)))
     project.run()
     assert project.rows()[:8] == list(range(1, 9))
 
 
-@pytest.mark.parametrize("keeps_total", [False, True])
-def test_a_shift_that_lasts_only_while_an_even_page_is_read_loses_no_row(project, api, keeps_total):
-    def shift(rows):
-        rows[:] = rows[1:] + [{"id": 100}] * keeps_total
-
-    def shift_back(rows):
-        rows[:] = numbered(14)
-
-    changing(api, numbered(14), {3: shift, 4: shift_back})
-    pipeline(project, 1, on_missing="delete")
-    project.run()
-    again = (asked := api.asked("page"))[3:]
-    assert asked[:3] == ["1", "3", "2"]
-    assert again.index("3") < again.index("2") < again.index("1", 1)  # before any second pass
-    assert project.rows()[:13] == list(range(1, 14))
+def test_with_no_key_a_row_that_slides_onto_an_early_page_fails_the_read(project, api):
+    pipeline(project, 2, key=[], mode="replace")
+    overtaken(api, numbered(14), swap(7, 4))
+    assert "The list changed while it was read" in project.run(code=75)["error"]
 
 
-def test_once_a_list_moves_every_page_is_asked_for_again(project, api):
-    changing(api, numbered(12 * SIZE + 1), {2: lambda rows: rows.append({"id": 100})})
-    pipeline(project, 1, on_missing="delete")
-    project.run()
-    asked = list(map(int, api.asked("page")))
-    first_pass = asked[: asked.index(1, asked.index(13))]
-    assert [first_pass.count(page) for page in range(8, 13)] == [2] * 5
+def test_a_shift_that_lasts_only_while_one_page_is_read_loses_no_row(project, api):
+    pipeline(project, 1, mode="replace")
+    for call in (2, 3, 4):
+        changing(
+            api,
+            numbered(14),
+            {call: swap(0, 14), call + 1: lambda rows: rows.__setitem__(slice(None), numbered(14))},
+        )
+        project.run()
+        assert project.rows()[:14] == list(range(1, 15))
 
 
 @pytest.mark.parametrize("most", [700, 10**6])

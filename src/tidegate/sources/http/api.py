@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 from tempfile import gettempdir
@@ -62,8 +62,6 @@ class Page:
     """The API may have sent an answer before this one."""
     span: tuple[float, float] = (-inf, -inf)
     """When it was asked for and when it had come, by the monotonic clock. A saved page is older than any."""
-    hashes: list[list[int]] = field(default_factory=list, init=False)
-    """Kept by `Listing.hashes`."""
 
     @property
     def count(self) -> int:

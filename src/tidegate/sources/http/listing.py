@@ -120,13 +120,8 @@ class Listing:
         """For each record, what tells its version from any other."""
         return list(map(encode, zip(*self.fields(records), strict=True)))
 
-    def hashes(self, page: Page) -> list[list[int]]:
+    def hashes(self, records: list[Raw]) -> tuple[list[int], list[int]]:
         """Of each record's key, and of its version. They hold for this process only."""
-        if not page.hashes:
-            page.hashes.extend(self._hashed(page.records))
-        return page.hashes
-
-    def _hashed(self, records: list[Raw]) -> tuple[list[int], list[int]]:
         fields = self.fields(records)
         keys = _hashes(fields if self.cursor_path is None else fields[:-1])
         if not self.is_keyed_table:  # records that differ only in fields which are not used are still two

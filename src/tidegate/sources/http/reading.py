@@ -13,7 +13,6 @@ from typing import IO, Any
 from tidegate.config.window import Window
 from tidegate.errors import BadData, Notice, Parked, TidegateError
 from tidegate.meter import Report
-from tidegate.sources.http.ahead import Inline
 from tidegate.sources.http.api import Api, Page
 from tidegate.sources.http.completeness import ListRead
 from tidegate.sources.http.endpoint import Endpoint
@@ -23,7 +22,7 @@ from tidegate.sources.http.listing import Listing, listings
 from tidegate.sources.http.messages import Refused, Request, Response
 from tidegate.sources.http.overlap import Overlap
 from tidegate.sources.http.parents import covered_parents, digest_of, each_parent
-from tidegate.sources.http.walk import Progress, Shifted
+from tidegate.sources.http.walk import Inline, Progress, Shifted
 from tidegate.sources.protocol import Listener
 from tidegate.stores.batch import Batch, encode
 from tidegate.stores.manifests import MOST_GAPS, Gap, Plan, Raw

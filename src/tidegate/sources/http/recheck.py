@@ -1,11 +1,11 @@
 """Catches rows that slide from one page to another while a list is read.
 
 When a row on page 1 is deleted before page 2 is read, the first row of page 2 moves up to page 1 and is
-never seen. Nothing in the answers shows that. So of two neighbours, one is read both before and after the
-other: if it is unchanged, nothing crossed their edge, and otherwise it now holds what did.
+never seen. Nothing in the answers shows that. So each page is read again after the one that follows it: if
+it is unchanged, nothing crossed its edge, and otherwise it now holds what did.
 
-A page that was read before both its neighbours does that for both its edges, so they need no second look
-as long as the list shows no sign of moving.
+No page can be spared this. A row that comes and goes while one page is read shows on no other page, and in
+no total that is cached or capped.
 """
 
 from collections import deque
@@ -13,10 +13,8 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
 from tidegate.errors import TidegateError
-from tidegate.sources.http.ahead import Ahead
 from tidegate.sources.http.api import Page
 from tidegate.sources.http.listing import Listing
 from tidegate.sources.http.messages import Refused
@@ -24,58 +22,42 @@ from tidegate.sources.http.seen import Seen
 from tidegate.sources.http.walk import BrokenOff, FellShort, Progress, Shifted, Step, walk
 from tidegate.stores.manifests import Gap
 
+Slid = tuple[list[Page], bool]
+"""The page again if it holds rows that slid, and whether those are all that did."""
 _MOST_PASSES = 3
-
-
-class Slid(NamedTuple):
-    """What a second look at a page found."""
-
-    pages: tuple[Page, ...] = ()
-    """The page again, if it holds rows that slid."""
-    is_repaired: bool = True
-    """Those are all that did."""
-    has_changed: bool = False
 
 
 def rechecked(
     listing: Listing, progress: Progress, previous: Step | None, pool: Executor, ahead: int
 ) -> Iterator[tuple[list[Page], Step]]:
     """Each step of a walk, with the pages to keep: any that hold rows which slid, and then its own."""
-    is_wanted = listing.endpoint.paginator.recheck
-    # Odd pages wait longer for their second look, so they come first only until the list is seen to move.
-    fetches = Ahead(listing, pool, ahead, odd_first=listing.must_be_whole if is_wanted is None else is_wanted)
-    pending: deque[tuple[Future[Slid] | None, Step | None, Step]] = deque()
-    between, was_due, failure = None, False, None
+    steps = _until_failure(walk(listing, progress, pool, ahead))
+    pending: deque[tuple[Future[Slid] | None, Step]] = deque()
+    was_due, failure = False, None
     gaps: list[Gap] = []
 
-    def kept(slid: Slid, between: Step | None, step: Step) -> tuple[list[Page], Step]:
-        """`between` is the page in front of the one that `slid` tells of, if it has had no second look."""
-        fetches.odd_first &= not slid.has_changed
-        looks = [slid, _slid(listing, between, None)] if between and not fetches.odd_first else [slid]
-        if not all(look.is_repaired for look in looks):
+    def kept(slid: Slid, step: Step) -> tuple[list[Page], Step]:
+        pages, is_repaired = slid
+        if not is_repaired:
             cause = "the list shifted by more than a page while it was read"
             gaps[:] = [listing.gap(cause, "pagination.size")]
-        pages = [page for look in looks for page in look.pages]
         return pages, Step(step.page, step.progress.with_gap(*gaps)) if gaps else step
 
     def settled(leave: int) -> Iterator[tuple[list[Page], Step]]:
         while len(pending) > leave:
-            check, between, step = pending.popleft()
-            pages, step = kept(check.result() if check else Slid(), between, step)
+            check, step = pending.popleft()
+            pages, step = kept(check.result() if check else ([], True), step)
             yield [*pages, step.page], step
 
-    for step in _until_failure(walk(listing, progress, fetches)):
+    for step in steps:
         if isinstance(step, TidegateError):
             failure = step
             break
-        fetches.odd_first = fetches.odd_first and not _shows_a_move(listing, previous, step)
         is_due = previous is not None and _is_due(listing, previous, step)
-        is_between = is_due and previous is not None and _is_between(previous, step)
         # Pages that are fetched ahead come in any order, so both sides of a suspect edge are read again.
-        is_suspect = (is_due or was_due) and not is_between
-        check = pool.submit(_slid, listing, previous, step.page) if previous and is_suspect else None
-        pending.append((check, between, step))
-        between, previous, was_due = previous if is_between else None, step, is_due
+        check = pool.submit(_slid, listing, previous, step.page) if previous and (is_due or was_due) else None
+        pending.append((check, step))
+        previous, was_due = step, is_due
         yield from settled(ahead if is_due and step.progress.total else 0)
     yield from settled(0)  # what was read before a failure is still worth saving
     if failure and not isinstance(failure, BrokenOff | FellShort):
@@ -83,7 +65,7 @@ def rechecked(
     # A list that ends with a refusal has no page after its last, into which a row may have slid.
     is_unchecked = previous and not previous.progress.is_done and _is_due(listing, previous, previous)
     if previous and (previous.page.count or previous.progress.is_early) and (was_due or is_unchecked):
-        yield kept(_slid(listing, previous, None), between, previous)
+        yield kept(_slid(listing, previous, None), previous)
     if failure:
         raise failure
 
@@ -105,19 +87,6 @@ def _is_due(listing: Listing, previous: Step, step: Step) -> bool:
     return step.progress.can_shift and (listing.must_be_whole or has_changed)
 
 
-def _is_between(step: Step, following: Step) -> bool:
-    """Whether the page was asked for after both its neighbours had come."""
-    return not step.progress.is_early and following.page.precedes(step.page)
-
-
-def _shows_a_move(listing: Listing, previous: Step | None, step: Step) -> bool:
-    """A shift that is taken back before the second looks shows only in the total, or in a shared record."""
-    if previous is None or step.progress.total is None:
-        return False
-    before, own = (listing.hashes(one.page)[0] for one in (previous, step))
-    return step.progress.has_changed or not set(before).isdisjoint(own)
-
-
 def _slid(listing: Listing, step: Step, following: Page | None) -> Slid:
     first, is_early = step.page, step.progress.is_early
     try:
@@ -127,7 +96,7 @@ def _slid(listing: Listing, step: Step, following: Page | None) -> Slid:
             raise
         second = replace(first, records=[])
     if first is second or first.records == second.records:
-        return Slid()
+        return [], True
     before, after = listing.identities(first.records), listing.identities(second.records)
     if listing.has_key:
         known = {*before, *listing.identities(following.records if following else [])}
@@ -136,9 +105,9 @@ def _slid(listing: Listing, step: Step, following: Page | None) -> Slid:
         may_overflow = is_early and second.count >= step.progress.largest_page
         is_joined = (is_last and not may_overflow) or not set(before).isdisjoint(after)
         if is_joined or listing.bears_gaps:
-            return Slid(() if known.issuperset(after) else (second,), is_joined, before != after)
+            return [] if known.issuperset(after) else [second], is_joined
     elif after[len(before) - 1 : len(before)] == before[-1:] and (not is_early or after[:1] == before[:1]):
-        return Slid(has_changed=before != after)  # the same records stand at the edges that it answers for
+        return [], True  # the same records stand at the edges that it answers for
     raise shifted(second)
 
 
@@ -187,9 +156,7 @@ class Reread:
         listing, has = self._listing, self._seen.so_far()
         has_unseen = has_hole = False
         with suppress(FellShort, BrokenOff):
-            for step in walk(
-                listing, Progress(), Ahead(listing, self._pool, self._ahead if to_the_end else 0)
-            ):
+            for step in walk(listing, Progress(), self._pool, self._ahead if to_the_end else 0):
                 records, seen = step.page.records, has(step.page)
                 self.counts = self.counts.with_counts_of(step.progress)
                 if not (listing.has_key and step.progress.pages == 1):

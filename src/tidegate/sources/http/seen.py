@@ -30,7 +30,7 @@ class Seen:
 
     def add(self, page: Page, *, is_again: bool = False) -> None:
         """`is_again` marks a page that was read a second time."""
-        keys, versions = self._listing.hashes(page)
+        keys, versions = self._listing.hashes(page.records)
         self._keys.add(keys)
         twice = self._versions.add(versions)
         self.twice_on_a_page += 0 if is_again else twice
@@ -47,7 +47,7 @@ class Seen:
     def so_far(self) -> Callable[[Page], list[bool]]:
         """A function that says, for each record of a page, whether its key had come by now."""
         has = self._keys.so_far()
-        return lambda page: has(self._listing.hashes(page)[0])
+        return lambda page: has(self._listing.hashes(page.records)[0])
 
 
 class Hashes:

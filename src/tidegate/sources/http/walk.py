@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,8 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from tidegate.errors import BadData, Temporary
-from tidegate.sources.http.ahead import Ahead
+from tidegate.errors import BadData, Temporary, TidegateError
 from tidegate.sources.http.api import NoRecords, Page
 from tidegate.sources.http.listing import Listing
 from tidegate.sources.http.messages import Refused
@@ -112,13 +111,29 @@ class Step:
     progress: Progress
 
 
-def walk(listing: Listing, progress: Progress, ahead: Ahead) -> Iterator[Step]:
+class Inline(Executor):
+    """Makes each call at once, for a list that is itself being read by a thread of the pool."""
+
+    def submit(self, call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        done: Future[Any] = Future()
+        try:
+            done.set_result(call(*args, **kwargs))
+        except TidegateError as error:
+            done.set_exception(error)
+        return done
+
+
+def walk(listing: Listing, progress: Progress, pool: Executor, ahead: int) -> Iterator[Step]:
     """The pages that follow `progress`. Where a total shows them coming, some are fetched ahead."""
     paginator, loops = listing.endpoint.paginator, _Loops(listing)
+    fetches: dict[bytes, Future[Page]] = {}
     last: Page | None = None
     while not progress.is_done:
         position = progress.next if progress.pages else paginator.first()
-        fetch = ahead.fetch(position, _coming(paginator, progress), progress.pages)
+        for coming in _coming(paginator, progress, ahead):
+            if encode(coming) not in fetches:
+                fetches[encode(coming)] = pool.submit(listing.fetch, coming)
+        fetch = fetches.pop(encode(position), None) or pool.submit(listing.fetch, position)
         page, progress = _NextPage(listing, progress, last).confirmed(position, fetch)
         if page is None or loops.ends_at(page, position, progress):
             break
@@ -138,10 +153,10 @@ def walk(listing: Listing, progress: Progress, ahead: Ahead) -> Iterator[Step]:
         )
 
 
-def _coming(paginator: Paginator, progress: Progress) -> range:
+def _coming(paginator: Paginator, progress: Progress, ahead: int) -> range:
     if progress.total is None or not progress.largest_page or not paginator.counts:
         return range(0)
-    pages = -((progress.records - progress.total) // progress.largest_page)
+    pages = min(ahead, -((progress.records - progress.total) // progress.largest_page))
     stride = progress.next - progress.position
     return range(progress.next, progress.next + pages * stride, stride)
 

@@ -8,12 +8,11 @@ from urllib.parse import parse_qsl, urlsplit
 from tidegate.config.paths import JsonPath
 from tidegate.errors import Temporary, TidegateError
 from tidegate.sources.draft.columns import find_columns, find_key
-from tidegate.sources.http.ahead import Ahead, Inline
 from tidegate.sources.http.api import Api, NoRecords, Page
 from tidegate.sources.http.listing import Listing
 from tidegate.sources.http.messages import Refused
 from tidegate.sources.http.model import HttpSource
-from tidegate.sources.http.walk import Progress, walk
+from tidegate.sources.http.walk import Inline, Progress, walk
 from tidegate.transform.json_body import decode
 
 SAMPLE_RECORDS, SAMPLE_PAGES = 2_000, 20
@@ -72,8 +71,7 @@ class Probe:
         self.is_at_end, self.failure, pages = False, None, []
         try:
             endpoint = HttpSource.model_validate(self.source | {"params": params, "pagination": paging})
-            listing = replace(self._listing, endpoint=endpoint)
-            for step in walk(listing, Progress(), Ahead(listing, Inline(), 0)):
+            for step in walk(replace(self._listing, endpoint=endpoint), Progress(), Inline(), 0):
                 pages.append(step.page)
                 self.seen.update(self.ids([step.page]))
                 is_enough = len(pages) >= most or (len(pages) > 2 and step.progress.records >= SAMPLE_RECORDS)
