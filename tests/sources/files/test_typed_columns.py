@@ -227,3 +227,10 @@ def test_a_decimal_that_more_places_would_wrap_around_is_rejected(value, declare
     rows, [reject], *_ = same_as_json(content, {"v": declared})
 
     assert (len(rows), reject.reason) == (1, f"is too large for {declared}")
+
+
+@pytest.mark.parametrize("other", ["1", " 1"])
+def test_a_null_that_is_spelled_with_spaces_does_not_depend_on_the_cells_beside_it(other):
+    found = read(f"n,v\n1, - \n2,{other}\n", {"n": "integer", "v": {"type": "bigint", "null_if": " - "}})
+
+    assert found.rows == [(1, None), (2, 1)]

@@ -184,7 +184,8 @@ class Sheet:
 
     def _cleaned(self, cells: Cells, name: str) -> pa.Array:
         column = self._columns[name]
-        texts = self.tidied(cells.columns[self.places[name]], is_text=column.type.base == "text")
+        texts = texts_with_nulls(column, cells.columns[self.places[name]])  # `null_if` may have its spaces
+        texts = self.tidied(texts, is_text=column.type.base == "text")
         if column.type.base not in ("text", "bytea"):
             texts = without_markers(texts)
         return texts_with_nulls(column, texts)
