@@ -48,7 +48,10 @@ def test_a_run_whose_second_process_is_killed_fails_and_its_batch_goes_on_later(
     api.serve(answer)
     project.pipeline(source=PAGED)
     failed = project.run(code=75)
-    assert failed["error"] == "The process that types the records ended with code -9."
+    assert failed["error"] == (
+        "A process that types the records ended with code -9."
+        " It may have run out of memory. If it happens again, give the task more."
+    )
     assert not project.has_table()
     assert project.stages("transform validate load", failed["batch"]).counts() == (30, 30, 0, 0)
 

@@ -4,9 +4,7 @@ It is a second process, since both stages spend most of their time in Python, an
 """
 
 import multiprocessing
-import signal
 import sys
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from ctypes import c_int64
@@ -19,7 +17,7 @@ from tidegate.config.options import Options
 from tidegate.config.project import Definition
 from tidegate.engine import stages
 from tidegate.engine.extract import extract
-from tidegate.errors import Temporary, TidegateError
+from tidegate.errors import Temporary
 from tidegate.meter import meter
 from tidegate.quality.compat import import_gx
 from tidegate.sources.protocol import reader_of
@@ -27,6 +25,7 @@ from tidegate.stores.batch import Batch, open_batch
 from tidegate.stores.locks import LONGEST_WAIT
 from tidegate.stores.manifests import Plan, Raw, Staged
 from tidegate.stores.summary import Stage, Summary
+from tidegate.transform.workers import as_worker, receive
 
 FROM_FILE_BYTES = 2**20
 """A file lands whole, and one of this size is typed in the second process while this one starts the gate."""
@@ -92,8 +91,9 @@ class HeadStart:
         """None unless the other process has published the batch."""
         self._send("validated")
         with meter("load"), suppress(EOFError, ConnectionError):
-            summary: Summary | None = self._pipe.recv()
-            return summary
+            # The load stage meets a failure again, and says so.
+            if isinstance(outcome := self._pipe.recv(), Summary):
+                return outcome
         return None
 
     @contextmanager
@@ -116,17 +116,10 @@ class HeadStart:
         with meter("transform") as report:
             while not self._pipe.poll(0.2):
                 report(self._done.value, raw.records or None)
-        try:
-            outcome: Summary | Exception = self._pipe.recv()
-        except (EOFError, ConnectionError):
-            assert self._process
-            self._process.join()
-            code = self._process.exitcode
-            raise Temporary(f"The process that types the records ended with code {code}.", "killed") from None
-        if isinstance(outcome, Exception):
-            raise outcome
+        assert self._process
+        summary: Summary = receive(self._pipe, self._process)
         batch.written.append(batch.key(Staged.filename))
-        return outcome
+        return summary
 
     def _stop(self) -> None:
         if self._process:
@@ -143,10 +136,6 @@ class HeadStart:
 def _follow(
     pipe: Connection, parents_end: Connection, done: c_int64, pipeline: str, batch_id: str, scratch: Path
 ) -> None:
-    parents_end.close()  # so that the pipe ends if the parent is killed
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
-
     def report(records: int) -> None:
         done.value = records
 
@@ -156,20 +145,12 @@ def _follow(
             raise Temporary("The gate takes so long that the load gives up its locks.")
         pipe.recv()
 
-    with suppress(EOFError, ConnectionError):
+    with as_worker(pipe, [parents_end]):
         plan, parts = pipe.recv(), iter(pipe.recv, None)
-        try:
-            batch = open_batch(pipeline, batch_id, scratch)
-            pipe.send(stages.transform_parts(batch, plan, parts, report))
-        except TidegateError as error:
-            pipe.send(error)
-            return
-        except Exception:  # noqa: BLE001 - the parent reports it, with any secret masked
-            pipe.send(RuntimeError(traceback.format_exc()))
-            return
+        batch = open_batch(pipeline, batch_id, scratch)
+        pipe.send(stages.transform_parts(batch, plan, parts, report))
         list(parts)  # a file's reader takes only the first, and their end would pass for the verdict
         if plan.definition.suite_data:
             from tidegate.load.stage import load_ahead
 
-            with suppress(TidegateError):  # the load stage meets it again, and says so
-                pipe.send(load_ahead(batch, await_verdict))
+            pipe.send(load_ahead(batch, await_verdict))

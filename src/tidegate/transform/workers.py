@@ -63,32 +63,42 @@ def in_turn(tasks: Sequence[Callable[[], Iterable[T]]], count: int) -> Iterator[
 
 
 def _results(pipe: Connection, worker: BaseProcess) -> Iterator[Any]:
-    while True:
-        try:
-            result = pipe.recv()
-        except (EOFError, OSError):
-            worker.join()
-            message = f"A process that types the records ended with code {worker.exitcode}."
-            advice = " It may have run out of memory. If it happens again, give the task more."
-            raise Temporary(message + advice * (worker.exitcode == -signal.SIGKILL), "killed") from None
-        if result is None:
-            return
-        if isinstance(result, Exception):
-            raise result
+    while (result := receive(pipe, worker)) is not None:
         yield result
 
 
 def _work(tasks: Sequence[Callable[[], Iterable[T]]], pipe: Connection, others: list[Connection]) -> None:
-    for other in others:
-        other.close()  # so that the pipe breaks if the parent is killed
+    with as_worker(pipe, others):
+        for task in tasks:
+            for result in task():
+                pipe.send(result)
+            pipe.send(None)
+
+
+def receive(pipe: Connection, worker: BaseProcess) -> Any:
+    """What a worker sends next. Its failure, or its end, is raised."""
+    try:
+        result = pipe.recv()
+    except (EOFError, OSError):
+        worker.join()
+        message = f"A process that types the records ended with code {worker.exitcode}."
+        advice = " It may have run out of memory. If it happens again, give the task more."
+        raise Temporary(message + advice * (worker.exitcode == -signal.SIGKILL), "killed") from None
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+@contextmanager
+def as_worker(pipe: Connection, parents_ends: Iterable[Connection]) -> Iterator[None]:
+    """Around all that a worker does. A failure goes to the parent."""
+    for end in parents_ends:
+        end.close()  # so that the pipe breaks if the parent is killed
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
     with suppress(ConnectionError):
         try:
-            for task in tasks:
-                for result in task():
-                    pipe.send(result)
-                pipe.send(None)
+            yield
         except TidegateError as error:
             pipe.send(error)
         except Exception as error:  # noqa: BLE001 - the parent reports it, with any secret masked
