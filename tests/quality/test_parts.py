@@ -1,5 +1,6 @@
 """A batch that is judged in parts gets the verdict, the counts and the rows that it gets whole."""
 
+import errno
 import gc
 import random
 from dataclasses import replace
@@ -97,6 +98,21 @@ def test_parts_add_up_to_the_whole(kind, tmp_path, monkeypatch):
             assert found == outcome(replace(rows, split=())), expectation
             judged += found[1] is not None
     assert judged > len(ASKED) / 2
+
+
+def test_a_full_disk_is_no_finding(tmp_path, monkeypatch):
+    def full():
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    file = tmp_path / "rows.parquet"
+    monkeypatch.setattr(parts, "PART_ROWS", 8)
+    monkeypatch.setattr(parts.tempfile, "TemporaryFile", full)
+    unique = Expectation(type="expect_column_values_to_be_unique", kwargs={"column": "v"}, severity="warning")
+    with (
+        parts.rows_in(file, written(file, "bigint", random.Random(1))) as rows,
+        pytest.raises(OSError, match="No space"),
+    ):
+        Gate().validate(unique, rows)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Has GX validate rows against each expectation of a suite, and puts its results in the table's terms."""
 
+import errno
 import html
 import logging
 import re
@@ -150,7 +151,9 @@ def _explained(where: str = "") -> Iterator[None]:
     with warnings.catch_warnings(action="ignore"):
         try:
             yield
-        except Exception as error:  # noqa: BLE001 - GX's and pandas's errors have no base class in common
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                raise  # a full disk says nothing of the rows, and another try may pass
             raise CannotValidate(f"{where}{_reason(error)}.".replace("?.", "?")) from None
 
 
