@@ -49,9 +49,9 @@ def executed(ask: Callable[..., Request]) -> Callable[..., None]:
 
 
 def _execute(request: Request, as_json: bool, file: Path | None) -> None:
-    from tidegate.cli.unused_libraries import leave_out
     from tidegate.engine.commands import Command
     from tidegate.engine.execution import Execution
+    from tidegate.quality.compat import forgo_sql
     from tidegate.stores.batch import new_batch_id
 
     def abort(summary: Summary) -> None:
@@ -61,8 +61,8 @@ def _execute(request: Request, as_json: bool, file: Path | None) -> None:
             os._exit(Temporary.exit_code)
 
     command = Command(request.action, request.name, **request.asked)
-    if owns_process:
-        leave_out(command)
+    if owns_process and not command.may_validate_in_sql:
+        forgo_sql()
     batch = new_batch_id() if request.batch is None else request.batch
     note = partial(console.keep, file=file) if file else None
     summary, code = Execution(command, batch, abort if owns_process else None, note=note).run()

@@ -38,8 +38,6 @@ _MOMENT = pa.timestamp("us")
 _MICROSECOND = timedelta(microseconds=1)
 _decode_json = msgspec.json.Decoder(float_hook=Decimal).decode
 
-pa.array([]).to_pandas()  # Arrow learns of pandas, if `cli/unused_libraries.py` has hidden it at first
-
 Mask = NDArray[np.bool_]
 """For each row, whether something holds."""
 
