@@ -27,7 +27,7 @@ IN_BOTH = """
     column_pair_values_to_be_in_set: column_A: n, column_B: id, value_pairs_set: [[1, 1]]
     column_proportion_of_non_null_values_to_be_between: column: t, min_value: 0.9
     column_proportion_of_unique_values_to_be_between: column: n, min_value: 0.9
-    column_quantile_values_to_be_between: column: n, quantile_ranges: {quantiles: [0.5], value_ranges: [[2, 3]]}
+    column_quantile_values_to_be_between: column: n, quantile_ranges: {quantiles: [1], value_ranges: [[2, 3]]}
     column_stdev_to_be_between: column: n, max_value: 1
     column_sum_to_be_between: column: n, min_value: 0
     column_to_exist: column: n
