@@ -157,6 +157,29 @@ def test_in_a_cluster_small_files_take_four_pods_and_one_that_is_killed_names_it
     assert "It was at the file 'in/c.csv'. 1 of 3 files failed." in report["error"]
 
 
+def test_a_run_whose_load_lacked_a_file_fails_and_the_next_takes_the_first_leftovers_apart(
+    cluster, dag, drop
+):
+    for name in "abcde":
+        drop(f"{name}.csv", b"n\n1\n")
+    # What the tasks have left once the extract was cleared alone, and then read the file that it had not.
+    cluster.fate = lambda pod: exited(pod, passed="1-5" if arguments(pod)[0] == "extract" else "1-4")
+
+    run = dag.test()
+
+    error = summary(run, "report")["error"]
+    assert (run.state, "did not go through" in error, "1 of 5 files failed." in error) == (
+        "failed",
+        True,
+        True,
+    )
+
+    cluster.fate = lambda pod: exited(pod, 65, error="It is bad.")
+    shares = dag.test().get_task_instance("find").xcom_pull(task_ids="find")
+
+    assert [one["name"] for one in shares] == ["in/a.csv", "in/b.csv", "in/c.csv", "in/d.csv and 1 more"]
+
+
 def test_in_a_cluster_no_name_reaches_a_pod_and_a_killed_one_is_told_with_its_file(cluster, dag, drop):
     drop("$(AIRFLOW_CONN_LAKE).csv", b"n\n1\n")
     killed = {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}

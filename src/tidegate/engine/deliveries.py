@@ -1,7 +1,7 @@
 """A delivery is the files that one run found. Each is a batch of its own, named `<run's batch>.<number>`."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
@@ -26,7 +26,8 @@ from tidegate.stores.warehouse import Session
 MOST_FILES = 1_000  # Airflow maps over 1,024 items at most
 SMALL_BYTES = 8 * 2**20  # to read less takes less time than to start a pod
 _MAX_EXPLAINED = 3
-_SHARED_CAUSE = 500
+_MOST_SUSPECTS = 3
+_ROOM_FOR_CAUSES = 1_500
 _MAX_NAMED = 20
 
 log = logging.getLogger(__name__)
@@ -54,12 +55,21 @@ def files_in(batch: Batch) -> dict[str, Drop]:
     return file_batches(batch.id, delivery)
 
 
-def shares(files: dict[str, Drop]) -> Iterator[dict[int, str]]:
+def suspects(run: str, files: dict[str, Drop], started_at: datetime) -> list[str]:
+    """The first files that an earlier run neither loaded nor refused.
+
+    One of them may have ended the command that it shared, and would again keep the later ones from loading.
+    """
+    left = [one for one, drop in files.items() if drop.seen_at < started_at and one.startswith(f"{run}.")]
+    return left[:_MOST_SUSPECTS]
+
+
+def shares(files: dict[str, Drop], alone: Container[str] = ()) -> Iterator[dict[int, str]]:
     """The batches that one command is to take, by their numbers: a large file, or small ones in a row."""
 
     def apart(file: tuple[int, str]) -> int:
         size = files[file[1]].size
-        return 0 if size is not None and size < SMALL_BYTES else file[0]
+        return 0 if size is not None and size < SMALL_BYTES and file[1] not in alone else file[0]
 
     return (dict(share) for _, share in groupby(enumerate(files, start=1), apart))
 
@@ -185,7 +195,8 @@ def of_files(
 
     The log and the audit rows have the rest.
     """
-    short = [(name, replace(one, error=one.error and _start_of(one.error))) for name, one in files]
+    room = _ROOM_FOR_CAUSES // (min(len(_failed(files)), _MAX_EXPLAINED) or 1)
+    short = [(name, replace(one, error=one.error and _start_of(one.error, room))) for name, one in files]
     summary = combine(whole.pipeline, whole.batch, whole.stage, short, [])
     kinds: dict[str, Notice] = {}
     for notice in summary.notices:
@@ -203,14 +214,15 @@ def notable(files: Sequence[tuple[str, Summary]]) -> str | None:
     return next(((isinstance(one, OfFiles) and one.notable) or one.batch for one in found), None)
 
 
-def _start_of(cause: str) -> str:
-    return cause if len(cause) <= _SHARED_CAUSE else f"{cause[:_SHARED_CAUSE]}…"
+def _start_of(cause: str, room: int) -> str:
+    return cause if len(cause) <= room else f"{cause[:room]}…"
 
 
 def _failed(files: Sequence[tuple[str, Summary]]) -> list[tuple[str, Summary]]:
     """The first gives the run its code, and nobody is told of what may be a mistaken request."""
     failed = [(name, one) for name, one in files if one.status == "failed"]
-    return sorted(failed, key=lambda file: file[1].error_code in (BadRequest.code, "undone", "stage_missing"))
+    mistakes = (BadRequest.code, "undone", "stage_missing", "no_such_batch")
+    return sorted(failed, key=lambda file: file[1].error_code in mistakes)
 
 
 def _details(failed: Iterable[Summary]) -> Details:

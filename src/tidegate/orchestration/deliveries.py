@@ -55,6 +55,10 @@ LOOK = "look"
 FIND = "find"
 GROUP = "file"
 NOTHING_NEW = "nothing_new"
+LEFT_BEHIND = (
+    "Some of the files {name!r} did not go through every stage, as when a task is cleared without those "
+    "downstream. Clear file.extract with Downstream, or trigger a new run."
+)
 
 
 class Share(TypedDict):
@@ -71,19 +75,21 @@ class Share(TypedDict):
 
 class FindFiles(PlanOperator):
     def plan(self, batch: "Batch", context: Context) -> tuple[list[Share], list[Notice]]:
-        from tidegate.engine.deliveries import MOST_FILES, file_batches, files_in, find_delivery, shares
+        from tidegate.engine import deliveries
         from tidegate.stores.manifests import Delivery
 
+        everything = context["params"]["full_refresh"]
         if replayed_batch(context):
-            files, warnings = files_in(batch), []
+            files, warnings = deliveries.files_in(batch), []
         elif LOOK in self.upstream_task_ids:
             batch = batch.sibling(first_tasks_batch(context, LOOK))
-            files, warnings = files_in(batch), batch.require(Delivery, LOOK).notices
+            files, warnings = deliveries.files_in(batch), batch.require(Delivery, LOOK).notices
         else:
             definition = read_definition(self.project, self.dag_id)
-            everything = context["params"]["full_refresh"]
-            delivery = find_delivery(batch, definition, everything=everything, most=MOST_FILES)
-            files, warnings = file_batches(batch.id, delivery), delivery.notices
+            delivery = deliveries.find_delivery(
+                batch, definition, everything=everything, most=deliveries.MOST_FILES
+            )
+            files, warnings = deliveries.file_batches(batch.id, delivery), delivery.notices
 
         def described(share: dict[int, str]) -> Share:
             first, *more = share.values()
@@ -96,7 +102,9 @@ class FindFiles(PlanOperator):
                 resumes=sorted({one.rpartition(".")[0] for one in share.values()} - {batch.id}),
             )
 
-        return list(map(described, shares(files))), warnings
+        started_at, takes_loaded = context["dag_run"].start_date, everything or replayed_batch(context)
+        alone = deliveries.suspects(batch.id, files, started_at) if started_at and not takes_loaded else []
+        return list(map(described, deliveries.shares(files, alone))), warnings
 
 
 def _own_share(context: Context) -> Share:
@@ -147,7 +155,7 @@ class Report(BaseOperator):
         for index, share in enumerate(ti.xcom_pull(task_ids=FIND) or []):
             endings = list(_endings(context, index, share))
             files += [(share["name"], one) for one in endings]
-            total += len(numbers_in(share["files"])) if "files" in share else 1
+            total += _count(share)
             done += _count_loaded(endings[-1])
         batch = (not replayed_batch(context) and notable(files)) or found.batch
         summary = with_tally(
@@ -168,13 +176,19 @@ def _endings(context: Context, index: int, share: Share) -> Iterator[Summary]:
     reached = [msgspec.convert({"stage": stage} | one, kind) for stage, one in told.items() if one]
     last = reached[-1] if reached else None
     goes_on = isinstance(last, OfFiles) and last.passed and last.stage != "load"
+    untold = kind(pipeline=context["dag"].dag_id, batch=share["batch"], stage="extract", status="failed")
     if not last or goes_on or last.status not in ("loaded", "empty", "failed"):
-        killed = kind(pipeline=context["dag"].dag_id, batch=share["batch"], stage="extract", status="failed")
-        reached.append(killed.failed(KILLED))
+        reached.append(untold.failed(KILLED))
+    elif _count_loaded(last) < _count(share) and not any(one.error for one in reached):
+        yield untold.failed(Notice("failed", LEFT_BEHIND.format(name=share["name"])))
     for one in reached[:-1]:
         if isinstance(one, OfFiles) and one.error:
             yield msgspec.structs.replace(one, **dict.fromkeys(COUNTS, 0)).with_warnings([])
     yield reached[-1]
+
+
+def _count(share: Share) -> int:
+    return len(numbers_in(share["files"])) if "files" in share else 1
 
 
 def _count_loaded(last: Summary) -> int:
