@@ -20,7 +20,6 @@ from tidegate.engine.extract import extract
 from tidegate.errors import Temporary
 from tidegate.meter import meter
 from tidegate.quality.compat import import_gx
-from tidegate.sources.protocol import reader_of
 from tidegate.stores.batch import Batch, open_batch
 from tidegate.stores.locks import LONGEST_WAIT
 from tidegate.stores.manifests import Plan, Raw, Staged
@@ -76,7 +75,6 @@ class HeadStart:
         return summary or stages.load(batch)
 
     def _start(self, batch: Batch) -> None:
-        reader_of(self._definition.pipeline()).preload()
         # A fork spares the child its imports, but copies no thread.
         context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing
         self._done = context.RawValue(c_int64)
@@ -146,6 +144,8 @@ def _follow(
         pipe.recv()
 
     with as_worker(pipe, [parents_end]):
+        import pandas  # noqa: F401 - Arrow would import it for the first part, when no core is idle
+
         plan, parts = pipe.recv(), iter(pipe.recv, None)
         batch = open_batch(pipeline, batch_id, scratch)
         pipe.send(stages.transform_parts(batch, plan, parts, report))

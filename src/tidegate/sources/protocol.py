@@ -69,9 +69,6 @@ class Reader(ABC, Generic[S]):
         """For lineage, after a read. Only here is the source's connection at hand. It must hold no secret."""
         return Dataset("tidegate", self.source.origin)
 
-    def preload(self) -> None:
-        """Import what both `read` and `decode` need, so that the two processes of a run do it once."""
-
     def mistakes(self, root: Path) -> list[str]:
         """For `check`: what is wrong with the project's files that it needs. It calls no source."""
         return []

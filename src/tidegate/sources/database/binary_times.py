@@ -13,10 +13,15 @@ def from_binary(kind: str, cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Those of the years 1 to 9999, and the others as text."""
     target = arrow_type(ColumnType(kind))
     size, day = target.byte_width, in_a_day(target)
-    since_2000 = np.frombuffer(cells.fill_null(bytes(size)).buffers()[2], f">i{size}", len(cells))
+    _, offsets, content = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    is_there, since_2000 = np.diff(starts) > 0, np.zeros(len(cells), f"i{size}")
+    since_2000[is_there] = np.frombuffer(memoryview(content or b"")[starts[0] : starts[-1]], f">i{size}")
     counts = since_2000 + DAYS_TO_2000 * day  # what overflows is far off too
     is_far = ~is_usual(counts, target)
-    usual = pa.array(counts, mask=is_far | cells.is_null().to_numpy(zero_copy_only=False)).view(target)
+    # From buffers, since `pa.array` would import pandas, for which the read would wait.
+    validity = np.packbits(is_there & ~is_far, bitorder="little")
+    usual = pa.Array.from_buffers(target, len(cells), [pa.py_buffer(validity), pa.py_buffer(counts)])
     texts = pa.nulls(len(cells), pa.string())
     if not is_far.any():
         return usual, texts

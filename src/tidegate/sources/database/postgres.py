@@ -11,7 +11,7 @@ import adbc_driver_manager
 import psycopg
 import pyarrow as pa
 from adbc_driver_manager._reader import AdbcRecordBatchReader
-from adbc_driver_postgresql import StatementOptions, dbapi
+from adbc_driver_postgresql import StatementOptions, connect
 from psycopg.conninfo import make_conninfo
 
 from tidegate.config.columns import TIMES
@@ -223,23 +223,28 @@ class _Snapshot(Snapshot):
     def rows(self, columns: list[Selected], rest: str) -> Iterator[pa.Table]:
         expressions = [one for column in columns for one in (column.expression, column.as_text) if one]
         named = ", ".join(f"{expression} AS c{number}" for number, expression in enumerate(expressions))
-        with dbapi.connect(self._server.conninfo, autocommit=True) as reader, reader.cursor() as cursor:
+        # The DB-API would import pandas, for which the read would wait.
+        with (
+            connect(self._server.conninfo) as database,
+            adbc_driver_manager.AdbcConnection(database) as connection,
+            adbc_driver_manager.AdbcStatement(connection) as reader,
+        ):
             begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
             try:
                 for statement in (begin, f"SET TRANSACTION SNAPSHOT '{self._id}'", self._set_up):
-                    cursor.adbc_statement.set_sql_query(statement)
-                    cursor.adbc_statement.execute_update()
+                    reader.set_sql_query(statement)
+                    reader.execute_update()
             except adbc_driver_manager.Error:
                 gone = "its snapshot is gone, as when an idle session is ended or another server answers"
                 raise self._server.failure(Temporary, gone, self._source.subject) from None
-            cursor.adbc_statement.set_options(**{StatementOptions.BATCH_SIZE_HINT_BYTES.value: _BATCH_BYTES})
-            cursor.adbc_statement.set_sql_query(f"SELECT {named} FROM {self._relation} {rest}")
-            stream, _ = cursor.adbc_statement.execute_query()
+            reader.set_options(**{StatementOptions.BATCH_SIZE_HINT_BYTES.value: _BATCH_BYTES})
+            reader.set_sql_query(f"SELECT {named} FROM {self._relation} {rest}")
+            stream, _ = reader.execute_query()
             # The public reader drops the SQLSTATE of an error in mid-stream.
             batches = AdbcRecordBatchReader._import_from_c(stream.address)
             with closing(batches):
                 for rows in batches:
-                    yield pa.table(dict(_named(columns, iter(rows.columns))))
+                    yield pa.Table.from_pydict(dict(_named(columns, iter(rows.columns))))
 
     def _describe(self, columns: str) -> list[psycopg.Column]:
         # Asked for a binary answer, Postgres takes one statement only.

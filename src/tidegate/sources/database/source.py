@@ -14,10 +14,6 @@ if TYPE_CHECKING:
 
 
 class DatabaseReader(Reader[DatabaseSource]):
-    def preload(self) -> None:
-        # Arrow imports pandas when it first makes an array.
-        import pandas  # noqa: F401
-
     def read(self, batch: Batch, unit: Plan, listener: Listener | None) -> Raw:
         from tidegate.sources.database.reading import Reading
 
