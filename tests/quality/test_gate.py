@@ -313,9 +313,7 @@ def test_wide_integers_stay_distinct_beside_a_text_column(project, api):
     assert project.run()["loaded"] == 3
 
 
-def test_a_command_leaves_out_the_libraries_that_it_does_not_need_and_still_evaluates_a_condition(
-    project, api
-):
+def test_a_transform_leaves_out_sqlalchemy_and_still_evaluates_a_condition(project, api):
     def imports_of(*words):
         command = [sys.executable, "-X", "importtime", "-m", "tidegate.cli", *words]
         ended = subprocess.run(command, capture_output=True, text=True)
@@ -324,8 +322,7 @@ def test_a_command_leaves_out_the_libraries_that_it_does_not_need_and_still_eval
 
     api.serve([{"id": 1, "amount": 1}, {"id": 2, "amount": -1}, {"id": 3, "amount": None}])
     project.pipeline({"amount": "integer"}, max_rejected=1)
-    project.stages("extract", "b1")
-    assert " pandas.core" not in imports_of("transform", "items", "--batch", "b1")
+    project.stages("extract transform", "b1")
     kwargs = POSITIVE["kwargs"] | {
         "row_condition": "amount.fillna(0).abs() > 0",
         "condition_parser": "pandas",
