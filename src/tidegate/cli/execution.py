@@ -51,7 +51,6 @@ def executed(ask: Callable[..., Request]) -> Callable[..., None]:
 def _execute(request: Request, as_json: bool, file: Path | None) -> None:
     from tidegate.engine.commands import Command
     from tidegate.engine.execution import Execution
-    from tidegate.quality.compat import forgo_sql
     from tidegate.stores.batch import new_batch_id
 
     def abort(summary: Summary) -> None:
@@ -62,6 +61,8 @@ def _execute(request: Request, as_json: bool, file: Path | None) -> None:
 
     command = Command(request.action, request.name, **request.asked)
     if owns_process and not command.may_validate_in_sql:
+        from tidegate.quality.compat import forgo_sql
+
         forgo_sql()
     batch = new_batch_id() if request.batch is None else request.batch
     note = partial(console.keep, file=file) if file else None
