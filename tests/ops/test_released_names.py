@@ -49,9 +49,19 @@ for name, arguments in {AIRFLOW_CALLS}.items():
 
 
 @pytest.mark.parametrize(("missing", "fails"), [("airflow", False), ("great_expectations", True)])
-def test_the_releases_test_needs_the_stages_libraries_and_no_others(tmp_path, missing, fails):
-    (tmp_path / f"{missing}.py").write_text("raise ImportError('It is not installed.')")
+def test_the_releases_test_needs_the_stages_libraries_and_no_others(missing, fails):
+    script = f"""
+import sys
 
-    done = python("-c", "from tidegate.jobs import import_stages; import_stages()", cwd=tmp_path)
+class Missing:
+    def find_spec(self, name, *_):
+        if name == {missing!r}:
+            raise ModuleNotFoundError("It is not installed.")
+
+sys.meta_path.insert(0, Missing())
+from tidegate.jobs import import_stages
+import_stages()
+"""
+    done = python("-c", script)
 
     assert (done.returncode, "It is not installed" in done.stderr) == (fails, fails), done.stderr
