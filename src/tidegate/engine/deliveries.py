@@ -10,13 +10,13 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from tidegate.config.connections import store_connection
+from tidegate.config.file_numbers import as_ranges
 from tidegate.config.project import Definition, read_pipeline
 from tidegate.errors import BadConfig, BadRequest, Details, NoSuchBatch, Notice
 from tidegate.sources.files.model import FilesSource
 from tidegate.sources.protocol import reader_of
 from tidegate.stores import losses, names, runs
 from tidegate.stores.batch import Batch
-from tidegate.stores.file_numbers import as_ranges
 from tidegate.stores.files import reopen
 from tidegate.stores.lake import Lake
 from tidegate.stores.manifests import Delivery, Drop, Plan, Raw

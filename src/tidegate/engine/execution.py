@@ -13,6 +13,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tidegate.config.file_numbers import numbers_in
 from tidegate.config.mart import read_mart
 from tidegate.config.pipeline import Pipeline
 from tidegate.config.project import check_name, read_pipeline
@@ -33,7 +34,6 @@ from tidegate.errors import (
 )
 from tidegate.stores import runs
 from tidegate.stores.batch import Batch, check_batch_id, new_batch_id, open_batch
-from tidegate.stores.file_numbers import numbers_in
 from tidegate.stores.manifests import Delivery, Raw
 from tidegate.stores.pages import learn_secrets
 from tidegate.stores.secrets import mask

@@ -33,6 +33,7 @@ from airflow.sdk.exceptions import AirflowFailException
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
+from tidegate.config.file_numbers import as_ranges, numbers_in
 from tidegate.config.pipeline import Pipeline
 from tidegate.config.project import read_definition, read_pipeline
 from tidegate.errors import Notice, Temporary, TidegateError
@@ -41,7 +42,6 @@ from tidegate.orchestration.params import first_tasks_batch, replayed_batch, run
 from tidegate.orchestration.planning import PlanOperator
 from tidegate.orchestration.stages import stage_operator
 from tidegate.orchestration.tasks import KILLED, SUMMARY_KEY, leave_summary, require_connection, summary_of
-from tidegate.stores.file_numbers import as_ranges, numbers_in
 from tidegate.stores.summary import COUNTS, STAGES, OfFiles, Summary
 
 if TYPE_CHECKING:

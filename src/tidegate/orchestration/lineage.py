@@ -18,13 +18,13 @@ from openlineage.client.facet_v2 import (
     schema_dataset,
 )
 
+from tidegate.config.file_numbers import numbers_in
 from tidegate.config.mart import Mart
 from tidegate.config.pipeline import Pipeline
 from tidegate.engine.deliveries import files_in
 from tidegate.orchestration.tasks import require_connection
 from tidegate.stores import runs, tables
 from tidegate.stores.batch import Batch, open_batch
-from tidegate.stores.file_numbers import numbers_in
 from tidegate.stores.manifests import Raw, Verdict
 from tidegate.stores.summary import COUNTS
 from tidegate.stores.warehouse import Session

@@ -28,13 +28,13 @@ from airflow.sdk.exceptions import (
 )
 
 from tidegate.config.connections import variable
+from tidegate.config.file_numbers import numbers_in
 from tidegate.config.masks import KEY_CONNECTION
 from tidegate.config.pipeline import Pipeline
 from tidegate.errors import BadConfig, BadData, Code, Notice, Parked
 from tidegate.orchestration.forms import mistake_behind
 from tidegate.orchestration.params import check_request, first_tasks_batch, replay_options, replayed_batch
 from tidegate.orchestration.tasks import failure, leave_summary
-from tidegate.stores.file_numbers import numbers_in
 
 LONGEST_TASK = timedelta(days=365)
 COUNTS = ("extracted", "loaded", "rejected", "duplicates")
