@@ -20,6 +20,7 @@ from tidegate.engine.extract import extract
 from tidegate.errors import Temporary
 from tidegate.meter import meter
 from tidegate.quality.compat import import_gx
+from tidegate.sources.protocol import reader_of
 from tidegate.stores.batch import Batch, open_batch
 from tidegate.stores.locks import LONGEST_WAIT
 from tidegate.stores.manifests import Plan, Raw, Staged
@@ -79,7 +80,8 @@ class HeadStart:
         context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing
         self._done = context.RawValue(c_int64)
         self._pipe, theirs = multiprocessing.Pipe()
-        arguments = (theirs, self._pipe, self._done, batch.pipeline, batch.id, batch.scratch)
+        preload = reader_of(self._definition.pipeline()).preload
+        arguments = (theirs, self._pipe, self._done, preload, batch.pipeline, batch.id, batch.scratch)
         process = context.Process(target=_follow, args=arguments, daemon=True)
         with theirs:
             process.start()
@@ -132,7 +134,13 @@ class HeadStart:
 
 
 def _follow(
-    pipe: Connection, parents_end: Connection, done: c_int64, pipeline: str, batch_id: str, scratch: Path
+    pipe: Connection,
+    parents_end: Connection,
+    done: c_int64,
+    preload: Callable[[], None],
+    pipeline: str,
+    batch_id: str,
+    scratch: Path,
 ) -> None:
     def report(records: int) -> None:
         done.value = records
@@ -144,8 +152,7 @@ def _follow(
         pipe.recv()
 
     with as_worker(pipe, [parents_end]):
-        import pandas  # noqa: F401 - Arrow would import it for the first part, when no core is idle
-
+        preload()
         plan, parts = pipe.recv(), iter(pipe.recv, None)
         batch = open_batch(pipeline, batch_id, scratch)
         pipe.send(stages.transform_parts(batch, plan, parts, report))

@@ -69,6 +69,10 @@ class Reader(ABC, Generic[S]):
         """For lineage, after a read. Only here is the source's connection at hand. It must hold no secret."""
         return Dataset("tidegate", self.source.origin)
 
+    @staticmethod
+    def preload() -> None:
+        """Import what `decode` needs, in the second process of a run while it waits for the first part."""
+
     def mistakes(self, root: Path) -> list[str]:
         """For `check`: what is wrong with the project's files that it needs. It calls no source."""
         return []

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
 
 class DatabaseReader(Reader[DatabaseSource]):
+    @staticmethod
+    def preload() -> None:
+        import pandas  # noqa: F401 - Arrow would import it for the first part, when no core is idle
+
     def read(self, batch: Batch, unit: Plan, listener: Listener | None) -> Raw:
         from tidegate.sources.database.reading import Reading
 
