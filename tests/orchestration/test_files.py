@@ -12,9 +12,9 @@ from tests.sources.files.servers import running_sftp
 from tidegate.config.project import read_pipeline
 from tidegate.errors import Temporary
 from tidegate.ops.sandbox.postgres import connect
-from tidegate.orchestration import deliveries
-from tidegate.orchestration.deliveries import NewFileTrigger, PauseTrigger
+from tidegate.orchestration import waiting
 from tidegate.orchestration.lineage import lineage_of
+from tidegate.orchestration.waiting import NewFileTrigger, PauseTrigger
 from tidegate.sources.files.places.bucket import Bucket
 from tidegate.stores.summary import STAGES
 
@@ -23,7 +23,7 @@ from tidegate.stores.summary import STAGES
 def dag(airflow_project, stores, monkeypatch):
     for name, connection in stores.items():
         monkeypatch.setenv(f"AIRFLOW_CONN_{name.upper()}", json.dumps(connection))
-    monkeypatch.setattr(deliveries, "POKE_SECONDS", 0.2)
+    monkeypatch.setattr(waiting, "POKE_SECONDS", 0.2)
     source = {"pattern": "in/*.csv", "expect": {"names": ["ulm", "oslo"], "by": "@daily"}}
     pipeline = {"retries": 0, "source": source, "table": {"name": "shop.sales", "columns": {"n": "integer"}}}
     (airflow_project / "pipelines/sales.yml").write_text(json.dumps(pipeline))
@@ -212,7 +212,7 @@ def test_the_sensor_defers_until_a_file_comes(dag, drop, monkeypatch):
 
 @pytest.fixture
 def partner(airflow_project, project, tmp_path_factory, monkeypatch):
-    monkeypatch.setattr(deliveries, "LOOK_SECONDS", 0.1)
+    monkeypatch.setattr(waiting, "LOOK_SECONDS", 0.1)
     source = {"connection": "partner", "pattern": "*.csv", "settle": "0.001s"}
     pipeline = {"retries": 0, "source": source, "table": {"name": "shop.sales", "columns": {"n": "integer"}}}
     (airflow_project / "pipelines/sales.yml").write_text(json.dumps(pipeline))
@@ -247,7 +247,7 @@ def test_a_run_that_waits_for_files_gives_way_to_one_that_is_triggered(
 ):
     request.getfixturevalue(place)
     for name, seconds in {"POKE_SECONDS": 600, "LOOK_SECONDS": 600, "QUEUE_SECONDS": 0.1}.items():
-        monkeypatch.setattr(deliveries, name, seconds)
+        monkeypatch.setattr(waiting, name, seconds)
     run_trigger = trigger.run
 
     def trigger_once_deferred(self):

@@ -3,16 +3,9 @@
 wait → find → anything_new → one group of the four stages for each share, or nothing_new → report.
 
 A share is a large file, or small ones in a row. Each stage of those is given the files that passed the last.
-
-Files that lie elsewhere are awaited and listed by `look` in place of `wait`. It is a stage, so that Airflow's
-own processes need neither the source's secret nor a way to it.
 """
 
-import asyncio
-import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from datetime import timedelta
-from functools import partial
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, NotRequired, TypedDict
 
@@ -22,7 +15,6 @@ from airflow.sdk import (
     DAG,
     BaseBranchOperator,
     BaseOperator,
-    BaseSensorOperator,
     Context,
     Param,
     TriggerRule,
@@ -30,28 +22,21 @@ from airflow.sdk import (
     task_group,
 )
 from airflow.sdk.exceptions import AirflowFailException
-from airflow.triggers.base import BaseTrigger, TriggerEvent
-from asgiref.sync import sync_to_async
 
 from tidegate.config.file_numbers import as_ranges, numbers_in
 from tidegate.config.pipeline import Pipeline
-from tidegate.config.project import read_definition, read_pipeline
-from tidegate.errors import Notice, Temporary, TidegateError
-from tidegate.orchestration.compat import has_queued_run
-from tidegate.orchestration.params import first_tasks_batch, replayed_batch, run_batch
+from tidegate.config.project import read_definition
+from tidegate.errors import Notice
+from tidegate.orchestration.params import first_tasks_batch, replayed_batch
 from tidegate.orchestration.planning import PlanOperator
-from tidegate.orchestration.stages import stage_operator
-from tidegate.orchestration.tasks import KILLED, SUMMARY_KEY, leave_summary, require_connection, summary_of
+from tidegate.orchestration.tasks import KILLED, SUMMARY_KEY, leave_summary, summary_of
+from tidegate.orchestration.waiting import LOOK, waiting_task
 from tidegate.stores.summary import COUNTS, STAGES, OfFiles, Summary
 
 if TYPE_CHECKING:
     from tidegate.stores.batch import Batch
 
-POKE_SECONDS = 15
-LOOK_SECONDS = 60
-QUEUE_SECONDS = 3
 MOST_TASKS_AT_ONCE = 4
-LOOK = "look"
 FIND = "find"
 GROUP = "file"
 NOTHING_NEW = "nothing_new"
@@ -200,131 +185,6 @@ def _fail(context: Context, summary: Summary) -> NoReturn:
     raise AirflowFailException(summary.error)
 
 
-async def _pause(dag_id: str, seconds: float) -> str | None:
-    """Sleep, and say why if that is cut short: a DAG has one run at a time, so a wait holds up the next."""
-    until = time.time() + seconds
-    while (left := until - time.time()) > 0:
-        await asyncio.sleep(min(left, QUEUE_SECONDS))
-        if await sync_to_async(has_queued_run)(dag_id):
-            return "Another run is queued, so this one waits no longer."
-    return None
-
-
-class PauseTrigger(BaseTrigger):
-    """Fires between two looks at a server."""
-
-    def __init__(self, pipeline: str, seconds: float) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self.pipeline, self.seconds = pipeline, seconds
-
-    def serialize(self) -> tuple[str, dict[str, Any]]:
-        return f"{__name__}.{type(self).__name__}", {"pipeline": self.pipeline, "seconds": self.seconds}
-
-    async def run(self) -> AsyncIterator[TriggerEvent]:
-        yield TriggerEvent(await _pause(self.pipeline, self.seconds))  # type: ignore[no-untyped-call]
-
-
-class NewFileTrigger(BaseTrigger):
-    """Fires when a file is new or another run is queued, or else at `until`, which is a Unix time.
-
-    The Amazon provider's S3KeyTrigger fires on any matching key, and a loaded file stays in the bucket.
-    """
-
-    def __init__(self, project: str, pipeline: str, until: float, interval: float) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self.project, self.pipeline, self.until, self.interval = project, pipeline, until, interval
-
-    def serialize(self) -> tuple[str, dict[str, Any]]:
-        names = ("project", "pipeline", "until", "interval")
-        return f"{__name__}.{type(self).__name__}", {name: getattr(self, name) for name in names}
-
-    def look(self) -> str | None:
-        """Why the wait is over, if it is."""
-        # Parsing a DAG is spared the clients of the stores.
-        from tidegate.sources.protocol import reader_of
-        from tidegate.stores.batch import open_batch
-
-        if time.time() >= self.until:
-            return "The time to wait is over."
-        try:
-            reader = reader_of(read_pipeline(Path(self.project), self.pipeline))
-            return reader.news(open_batch(self.pipeline, "", find=require_connection))
-        except Temporary as error:
-            self.log.warning("%s", error)
-            return None
-        except TidegateError as error:
-            return str(error)  # the next task meets the same fault, and fails the run with it
-
-    async def run(self) -> AsyncIterator[TriggerEvent]:
-        # The triggerer has one event loop for all its work.
-        while not (reason := await sync_to_async(self.look, thread_sensitive=False)()):
-            if reason := await _pause(self.pipeline, min(self.interval, self.until - time.time())):
-                break
-        yield TriggerEvent(reason)  # type: ignore[no-untyped-call]
-
-
-class NewFileSensor(BaseSensorOperator):
-    """Defers, so that waiting holds no worker. It also succeeds when nothing came, which is no failure."""
-
-    def __init__(self, *, project: Path, longest: timedelta, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.project, self.longest = project, longest
-
-    def execute(self, context: Context) -> None:
-        if not (until := _end_of_wait(self.longest, context)):
-            return
-        trigger = NewFileTrigger(str(self.project), self.dag_id, until, self.poke_interval)
-        if reason := trigger.look():
-            self.execute_complete(context, reason)
-        else:
-            self.defer(trigger=trigger, method_name="execute_complete")
-
-    def execute_complete(self, context: Context, event: str) -> None:
-        self.log.info("%s", event)
-
-
-def _end_of_wait(longest: timedelta, context: Context) -> float:
-    """A Unix time, which is 0 for a run that does not wait."""
-    params, run = context["params"], context["dag_run"]
-    seconds = longest.total_seconds() if run.run_type == "scheduled" else 0
-    if params["wait_minutes"] is not None:
-        seconds = params["wait_minutes"] * 60
-    if not seconds or params["full_refresh"] or replayed_batch(context) or has_queued_run(run.dag_id):
-        return 0
-    return (run.start_date.timestamp() if run.start_date else time.time()) + seconds
-
-
-def _look_arguments(longest: timedelta, context: Context) -> list[str]:
-    if context["params"]["full_refresh"]:
-        return ["--full-refresh"]
-    return ["--if-new"] if time.time() < _end_of_wait(longest, context) else []
-
-
-def _look_later(task: BaseOperator) -> None:
-    task.defer(trigger=PauseTrigger(task.dag_id, LOOK_SECONDS), method_name="execute_again")
-
-
-def _first_task(project: Path, pipeline: Pipeline) -> BaseOperator:
-    """It has no timeout, which would count the wait, and no source's pool, whose slot the wait would hold."""
-    longest = pipeline.source.longest_wait
-    if not pipeline.source.connection_id:
-        return NewFileSensor(
-            task_id="wait",
-            project=project,
-            longest=longest,
-            poke_interval=POKE_SECONDS,
-            execution_timeout=None,
-        )
-    return stage_operator(project)(
-        task_id=LOOK,
-        pipeline=pipeline,
-        batch_of=run_batch,
-        arguments_of=partial(_look_arguments, longest),
-        when_empty=_look_later,
-        execution_timeout=None,
-    )
-
-
 def _params() -> dict[str, Param]:
     minutes = {"type": ["null", "number"], "minimum": 0, "maximum": 1440}
     return {
@@ -351,7 +211,7 @@ def add_file_tasks(dag: DAG, project: Path, pipeline: Pipeline, stages: Callable
     dag.params.update(_params())
     dag.max_active_tasks = MOST_TASKS_AT_ONCE
     with dag:
-        first = _first_task(project, pipeline)
+        first = waiting_task(project, pipeline)
         # Whatever ended a sensor's wait, the files that have come are loaded.
         rule = TriggerRule.ALL_SUCCESS if first.task_id == LOOK else TriggerRule.ALL_DONE
         find = FindFiles(task_id=FIND, project=project, trigger_rule=rule)
