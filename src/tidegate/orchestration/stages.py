@@ -37,7 +37,7 @@ from tidegate.orchestration.params import check_request, first_tasks_batch, repl
 from tidegate.orchestration.tasks import failure, leave_summary
 
 LONGEST_TASK = timedelta(days=365)
-COUNTS = ("extracted", "loaded", "rejected", "duplicates")
+ASSET_COUNTS = ("extracted", "loaded", "rejected", "duplicates")
 TYPING_STAGES = ("transform", "rebuild", "undo", "erase")
 """Those that make rows of raw pages, or must find a value by its hash."""
 ERASING_STAGES = {"erase": ["housekeeping", "warehouse_worker"], "sweep": ["housekeeping"]}
@@ -153,7 +153,7 @@ class StageOperator(BaseOperator, SkipMixin):
         if summary["status"] == "empty":
             self._end_empty(context)
         if not summary.get("dry_run"):
-            self._update_assets(context, {key: summary.get(key) for key in ("batch", *COUNTS)})
+            self._update_assets(context, {key: summary.get(key) for key in ("batch", *ASSET_COUNTS)})
 
     def _fail(self, summary: dict[str, Any], exit_code: int | None, context: Context) -> None:
         """Files that passed go on once no retry can help the others, for which the run's last task fails."""

@@ -13,6 +13,7 @@ from tidegate.config.base import suggest
 from tidegate.config.suite import Expectation
 
 _COMPARISONS = {"eq": ast.Eq, "ne": ast.NotEq, "lt": ast.Lt, "le": ast.LtE, "gt": ast.Gt, "ge": ast.GtE}
+NEGATIONS = {ast.NotEq: ast.Eq, ast.IsNot: ast.Eq, ast.NotIn: ast.In}
 ARITHMETIC = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,

@@ -18,7 +18,7 @@ import pyarrow as pa
 from tidegate.config.base import suggest
 from tidegate.config.columns import ColumnType
 from tidegate.quality import numbers
-from tidegate.quality.condition_syntax import ACROSS_ROWS, ARITHMETIC, FUNCTIONS
+from tidegate.quality.condition_syntax import ACROSS_ROWS, ARITHMETIC, FUNCTIONS, NEGATIONS
 from tidegate.quality.values import Mask, Rows, Values, require_comparable
 
 _SIGNS = {
@@ -28,7 +28,6 @@ _SIGNS = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_NEGATIONS = {ast.NotEq: ast.Eq, ast.IsNot: ast.Eq, ast.NotIn: ast.In}
 _PIECES = ColumnType("pieces")
 """What `.str.split` gives. Unlike a `text[]` column, it is not compared as JSON text."""
 _NO_ANSWER = object()
@@ -93,8 +92,8 @@ def _booleans(mask: Any) -> Values:
 
 
 def _compare(left: Any, sign: type[ast.cmpop], right: Any) -> Any:
-    if sign in _NEGATIONS:
-        return ~_compare(left, _NEGATIONS[sign], right)
+    if sign in NEGATIONS:
+        return ~_compare(left, NEGATIONS[sign], right)
     is_swapped = not isinstance(left, Values)
     column, other = (right, left) if is_swapped else (left, right)
     if not isinstance(column, Values):

@@ -9,10 +9,10 @@ from psycopg import sql
 
 from tidegate.config.base import suggest
 from tidegate.config.table import Table
+from tidegate.quality.condition_syntax import NEGATIONS
 from tidegate.quality.values import Values, require_comparable
 
 _SIGNS = {ast.Eq: "=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
-_NEGATIONS = {ast.NotEq: ast.Eq, ast.IsNot: ast.Eq, ast.NotIn: ast.In}
 
 
 def no_values(table: Table, name: str) -> Values:
@@ -53,8 +53,8 @@ def in_sql(node: ast.expr, table: Table) -> sql.Composable:
 
 
 def _compare(left: ast.expr, sign: type[ast.cmpop], right: ast.expr, table: Table) -> sql.Composable:
-    if sign in _NEGATIONS:
-        return sql.SQL("(NOT {})").format(_compare(left, _NEGATIONS[sign], right, table))
+    if sign in NEGATIONS:
+        return sql.SQL("(NOT {})").format(_compare(left, NEGATIONS[sign], right, table))
     for side in (left, right):
         if not isinstance(side, ast.Name | ast.Constant):
             raise _refusal(side)
