@@ -1,6 +1,8 @@
 """Failures and warnings. People read the message, and programs only the code and the details."""
 
+import errno
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -109,6 +111,20 @@ class BadRequest(BadConfig):
     """A person asked for what cannot be done. It says nothing of the pipeline, so nobody is alerted."""
 
     code: Code = "request"
+
+
+@contextmanager
+def explaining_a_full_disk() -> Iterator[None]:
+    """For a stage, which writes only to its scratch folder."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise Temporary(
+            f"The disk of the scratch folder, {tempfile.gettempdir()}, is full. Make room there, set TMPDIR"
+            " to a larger disk, or load a smaller window."
+        ) from None
 
 
 @contextmanager

@@ -31,6 +31,7 @@ from tidegate.errors import (
     StageMissing,
     Temporary,
     TidegateError,
+    explaining_a_full_disk,
 )
 from tidegate.stores import runs
 from tidegate.stores.batch import Batch, check_batch_id, new_batch_id, open_batch
@@ -74,7 +75,8 @@ class Execution:
             try:
                 check_name(self._name)
                 check_batch_id(self._batch_id)
-                return self._run(Path(scratch))
+                with explaining_a_full_disk():
+                    return self._run(Path(scratch))
             except TidegateError as error:
                 cause, code = error.notice, error.exit_code
                 self._failed = replace(self._failed, **error.counts)

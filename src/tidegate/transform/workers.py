@@ -14,7 +14,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tidegate.errors import Temporary, TidegateError
+from tidegate.errors import Temporary, TidegateError, explaining_a_full_disk
 
 T = TypeVar("T")
 
@@ -98,7 +98,8 @@ def as_worker(pipe: Connection, parents_ends: Iterable[Connection]) -> Iterator[
         signal.signal(number, signal.SIG_DFL)
     with suppress(ConnectionError):
         try:
-            yield
+            with explaining_a_full_disk():
+                yield
         except TidegateError as error:
             pipe.send(error)
         except Exception as error:  # noqa: BLE001 - the parent reports it, with any secret masked
