@@ -72,6 +72,8 @@ class Columns:
     """A record that has the fields which all of them have, for the report of new ones."""
     parents: Sequence[Any] = ()
     """Each record's parent, if it has one."""
+    are_cells: bool = False
+    """Whether `original` gives a sheet's cells, of which an empty one is null even in a text column."""
 
 
 Piece = Chunk | Columns

@@ -75,7 +75,7 @@ def with_columns(piece: Columns, wanted: dict[str, Column]) -> Columns:
         elif column.in_record or column.parent:
             records = records or [parsed(piece.original(at, None)[1]) for at in range(length_of(piece))]
             holders = (piece.parents or [None] * len(records)) if column.parent else records
-            found[name] = [value_in(one, column) for one in holders]
+            found[name] = [value_in(one, column, are_cells=piece.are_cells) for one in holders]
             arrays[name], refused[name] = to_array(column, found[name])
             refused[name] |= _unsure(column, found[name])
 
@@ -94,7 +94,7 @@ def parsed(text: str) -> Any:
     return None
 
 
-def value_in(record: Any, column: Column) -> Any:
+def value_in(record: Any, column: Column, *, are_cells: bool) -> Any:
     """The record may be a row of cells under their headings, which people spell loosely."""
     [value] = column.path.pick([record])
     if value is None and type(record) is dict and column.path:
@@ -103,7 +103,7 @@ def value_in(record: Any, column: Column) -> Any:
         elif column.path[0] not in record:
             sought = {_folded(*column.path), _folded(column.renamed_from or str(column.path))}
             value = next((one for name, one in record.items() if _folded(name) in sought), None)
-    if type(value) is not str or (value and column.type.base == "text"):
+    if type(value) is not str or (column.type.base == "text" and (value or not are_cells)):
         return value
     is_json = column.type.base in ("jsonb", "text[]") and (inner := parsed(value)) is not None
     return inner if is_json else value.strip() or None

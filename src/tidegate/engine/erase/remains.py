@@ -46,6 +46,7 @@ class _Head(Struct, frozen=True, omit_defaults=True):
     refused: dict[str, dict[int, str]] = {}
     mended: dict[str, list[int]] = {}
     header: Any = None
+    are_cells: bool = True
 
 
 _read_head = msgspec.json.Decoder(_Head, float_hook=Raw).decode
@@ -99,6 +100,7 @@ def _body(name: str | None, table: Table, piece: Piece) -> bytes:
         )
         typing = {one: _typing(table.columns[one]) for one in piece.arrays}
         more = {"typing": typing, "refused": piece.refused, "mended": piece.mended, "header": piece.header}
+        more["are_cells"] = piece.are_cells
     parents = {id(one): one for one in piece.parents}
     numbers = {key: number for number, key in enumerate(parents)}
     head = _Head(
@@ -137,7 +139,8 @@ def _columns(head: _Head, table: Table, records: list[bytes], arrow: pa.RecordBa
         if name is None:
             return None, record
         column = table.columns[name]
-        return value_in(piece.parents[index] if column.parent else parsed(record), column), record
+        holder = piece.parents[index] if column.parent else parsed(record)
+        return value_in(holder, column, are_cells=head.are_cells), record
 
     piece = Columns(
         head.first_position,
@@ -150,6 +153,7 @@ def _columns(head: _Head, table: Table, records: list[bytes], arrow: pa.RecordBa
         head.page_starts,
         head.header,
         [head.parents[at] for at in head.parent_of],
+        head.are_cells,
     )
     return with_columns(piece, table.columns)
 

@@ -213,7 +213,7 @@ def _columns(table: Table, sheet: Sheet, block: Block, read_at: datetime) -> Col
         refused[name] |= unspelled
     moments = pa.repeat(pa.scalar(read_at, READ_AT.type), len(block.cells))
     original, header = partial(_original, sheet, block), _fields(table, sheet)
-    return Columns(0, arrays, moments, original, refused, mended, block.faults, header=header)
+    return Columns(0, arrays, moments, original, refused, mended, block.faults, header=header, are_cells=True)
 
 
 def _convert(column: Column, texts: pa.Array) -> tuple[pa.Array, dict[int, str]]:
