@@ -15,7 +15,7 @@ from tidegate.stores.manifests import Plan
 from tidegate.stores.pages import is_file_part, open_file_part, read_parts
 from tidegate.transform.chunks import Chunk, chunks
 from tidegate.transform.json_body import decode
-from tidegate.transform.rows import Piece
+from tidegate.transform.rows import Piece, length_of
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Decoder:
         for (_, is_file), run in groupby(parts, lambda part: (dirname(part), is_file_part(part))):
             for piece in (self._of_files if is_file else self._of_pages)(run, position):
                 yield piece
-                position += _length(piece)
+                position += length_of(piece)
 
     def _of_pages(self, parts: Iterable[str], position: int) -> Iterator[Chunk]:
         is_stamped = any(column.path == READ_AT_FIELD for column in self.table.columns.values())
@@ -66,13 +66,9 @@ class Decoder:
                     for piece in read_file(
                         stream, label.filename or "", its, self.table, label.read_at, self.warnings
                     ):
-                        parents = [parent] * _length(piece)
+                        parents = [parent] * length_of(piece)
                         yield replace(piece, first_position=position, parents=parents, page_starts=starts)
                         position, starts = position + len(parents), []
                 except BadData as error:
                     advice = "The keys for reading it stand under `source.file`."
                     raise BadData(f"The API's file cannot be read. {error} {advice}", error.code) from None
-
-
-def _length(piece: Piece) -> int:
-    return len(piece.raws if isinstance(piece, Chunk) else piece.read_at)
