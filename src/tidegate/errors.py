@@ -113,17 +113,21 @@ class BadRequest(BadConfig):
     code: Code = "request"
 
 
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 @contextmanager
 def explaining_a_full_disk() -> Iterator[None]:
     """For a stage, which writes only to its scratch folder."""
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if not is_full_disk(error):
             raise
         raise Temporary(
-            f"The disk of the scratch folder, {tempfile.gettempdir()}, is full. Make room there, set TMPDIR"
-            " to a larger disk, or load a smaller window."
+            f"The disk of the scratch folder, {tempfile.gettempdir()}, is full."
+            " Make room there, or set TMPDIR to a larger disk."
         ) from None
 
 

@@ -1,6 +1,5 @@
 """Has GX validate rows against each expectation of a suite, and puts its results in the table's terms."""
 
-import errno
 import html
 import logging
 import re
@@ -22,7 +21,7 @@ from tidegate.config.base import Mistake
 from tidegate.config.project import find_file
 from tidegate.config.suite import Expectation, Suite
 from tidegate.config.table import Table
-from tidegate.errors import BadConfig
+from tidegate.errors import BadConfig, is_full_disk
 from tidegate.quality import compat
 from tidegate.quality.condition_syntax import condition_of
 from tidegate.quality.conditions import meeting
@@ -152,7 +151,7 @@ def _explained(where: str = "") -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            if is_full_disk(error):
                 raise  # a full disk says nothing of the rows, and another try may pass
             raise CannotValidate(f"{where}{_reason(error)}.".replace("?.", "?")) from None
 

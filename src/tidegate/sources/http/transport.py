@@ -24,7 +24,7 @@ from requests.adapters import HTTPAdapter
 from requests.structures import CaseInsensitiveDict
 from requests.utils import select_proxy, urldefragauth
 
-from tidegate.errors import BadConfig, BadData
+from tidegate.errors import BadConfig, BadData, explaining_a_full_disk
 from tidegate.sources.http.deadline import Deadline, with_deadlines
 from tidegate.sources.http.messages import Request, Response, Retryable
 from tidegate.sources.http.model import HttpSource
@@ -68,7 +68,7 @@ class Transport:
 
     def exchange(self, request: Request, wait_for_turn: Callable[[], None]) -> Response:
         try:
-            with self._slots:
+            with self._slots, explaining_a_full_disk():
                 wait_for_turn()
                 return self._transfer(request, Deadline.start(10 * self._timeout))
         except ValueError as error:

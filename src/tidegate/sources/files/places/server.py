@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Any, ClassVar, Self
 
 from tidegate.config.connections import Connection
-from tidegate.errors import BadConfig, BadData, Temporary
+from tidegate.errors import BadConfig, BadData, Temporary, explaining_a_full_disk
 from tidegate.sources.files.model import FilesSource
 from tidegate.sources.files.names import holds_data, is_signal
 from tidegate.stores.manifests import Drop
@@ -157,7 +157,8 @@ class Server(ABC):
     @contextmanager
     def _explained(self, path: str) -> Iterator[None]:
         try:
-            yield
+            with explaining_a_full_disk():
+                yield
         except FileNotFoundError:
             raise
         except PermissionError:
