@@ -17,7 +17,9 @@ from tidegate.stores.manifests import Dataset, Plan, Raw
 from tidegate.stores.secrets import allow_quotes
 
 if TYPE_CHECKING:
-    from tidegate.transform.rows import Piece
+    import pyarrow as pa
+
+    from tidegate.transform.rows import Columns, Piece
 
 Listener = Callable[[Plan, Sequence[str]], None]
 """Is told of all the parts that have landed so far, while the read goes on."""
@@ -68,6 +70,10 @@ class Reader(ABC, Generic[S]):
     def dataset(self, batch: Batch) -> Dataset:
         """For lineage, after a read. Only here is the source's connection at hand. It must hold no secret."""
         return Dataset("tidegate", self.source.origin)
+
+    def decode_native(self, batch: Batch, native: "pa.Table", table: Table) -> "Columns":
+        """For a source whose pieces have `native`: those of its records that an erasure has left."""
+        raise NotImplementedError
 
     @staticmethod
     def preload() -> None:

@@ -73,7 +73,9 @@ class Columns:
     parents: Sequence[Any] = ()
     """Each record's parent, if it has one."""
     are_cells: bool = False
-    """Whether `original` gives a sheet's cells, of which an empty one is null even in a text column."""
+    """Whether `original` gives a sheet's cells, which people spell loosely, and not values as in JSON."""
+    native: pa.Table | None = None
+    """The records in the source's own types, where JSON would lose what typing them depends on."""
 
 
 Piece = Chunk | Columns

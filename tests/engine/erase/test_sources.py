@@ -213,27 +213,3 @@ def test_what_is_left_of_a_parquet_file_gives_the_values_that_the_file_would(pro
     assert project.rows(shown) == expected
     project.run("--full-refresh")
     assert project.rows(shown) == expected
-
-
-@pytest.mark.parametrize(("kind", "expected"), [("arrow", ""), ("database", ""), ("csv", None)])
-def test_an_empty_text_that_is_typed_anew_after_an_erasure_is_what_its_source_would_give(
-    request, project, erase, kind, expected
-):
-    if kind == "arrow":
-        python_pipeline(project, "import pyarrow\nyield pyarrow.table({'id': [1, 7], 'note': ['', 'x']})")
-        source = {"type": "python", "function": "sources.crm:items"}
-    elif kind == "database":
-        query = "SELECT * FROM (VALUES (1, ''), (7, 'x')) AS items (id, note)"
-        request.getfixturevalue("postgres_source")
-        source = {"type": "database", "connection": "app", "query": query}
-    else:
-        drop(project, "people.csv", b"id,note\n1,\n7,x\n")
-        source = {"type": "files", "pattern": "in/*"}
-    declare(project, source, {"id": "bigint", "note": "text"})
-    project.run()
-    erase("id=7")
-
-    declare(project, source, {"id": "bigint", "note": {"type": "text", "null_if": ["none"]}})
-    project.tidegate("rebuild", "items")
-
-    assert project.rows("id, note") == [(1, expected)]

@@ -62,6 +62,7 @@ def _columns(columns: Columns, start: int, end: int) -> Columns:
         mended={name: list(_within(dict.fromkeys(one), start, end)) for name, one in columns.mended.items()},
         unreadable=_within(columns.unreadable, start, end),
         parents=columns.parents[start:end],
+        native=None if columns.native is None else columns.native.take(taken),
     )
 
 
@@ -77,7 +78,7 @@ def with_columns(piece: Columns, wanted: dict[str, Column]) -> Columns:
             holders = (piece.parents or [None] * len(records)) if column.parent else records
             found[name] = [value_in(one, column, are_cells=piece.are_cells) for one in holders]
             arrays[name], refused[name] = to_array(column, found[name])
-            refused[name] |= _unsure(column, found[name])
+            refused[name] |= _unsure(column, found[name]) if piece.are_cells else {}
 
     def original(index: int, name: str | None) -> tuple[Any, str]:
         if name in found:
@@ -95,7 +96,7 @@ def parsed(text: str) -> Any:
 
 
 def value_in(record: Any, column: Column, *, are_cells: bool) -> Any:
-    """The record may be a row of cells under their headings, which people spell loosely."""
+    """Cells stand under headings, and people spell both loosely."""
     [value] = column.path.pick([record])
     if value is None and type(record) is dict and column.path:
         if type(outer := record.get(column.path[0])) is str:  # JSON in a cell
@@ -103,7 +104,7 @@ def value_in(record: Any, column: Column, *, are_cells: bool) -> Any:
         elif column.path[0] not in record:
             sought = {_folded(*column.path), _folded(column.renamed_from or str(column.path))}
             value = next((one for name, one in record.items() if _folded(name) in sought), None)
-    if type(value) is not str or (column.type.base == "text" and (value or not are_cells)):
+    if not are_cells or type(value) is not str or (value and column.type.base == "text"):
         return value
     is_json = column.type.base in ("jsonb", "text[]") and (inner := parsed(value)) is not None
     return inner if is_json else value.strip() or None

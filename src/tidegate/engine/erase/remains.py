@@ -1,7 +1,8 @@
 """What an erasure leaves of a batch: its other records as they were decoded, whatever its source is.
 
 They are raw parts of pages. A page's body is a line of JSON that describes a piece, then a line for each
-record as it came and, where the source gave columns, those in Arrow's stream format.
+record as it came and, where the source gave columns, those in Arrow's stream format. Where it has types of
+its own, the records are kept in those instead, and it types them as it would its raw parts.
 """
 
 import io
@@ -17,6 +18,7 @@ from msgspec import Raw, Struct
 from tidegate.config.columns import Column
 from tidegate.config.table import Table
 from tidegate.engine.erase.pieces import parsed, value_in, with_columns
+from tidegate.sources.protocol import Reader
 from tidegate.stores.batch import Batch, encode
 from tidegate.stores.manifests import Plan
 from tidegate.stores.pages import Label, RawPage, read_parts, write_part
@@ -47,6 +49,7 @@ class _Head(Struct, frozen=True, omit_defaults=True):
     mended: dict[str, list[int]] = {}
     header: Any = None
     are_cells: bool = True
+    is_native: bool = False
 
 
 _read_head = msgspec.json.Decoder(_Head, float_hook=Raw).decode
@@ -71,7 +74,9 @@ def write_remains(batch: Batch, plan: Plan, pieces: Iterable[tuple[str | None, T
     return [*parts, write_part(batch, len(parts), pages, KIND)]
 
 
-def read_remains(batch: Batch, name: str | None, table: Table, parts: Iterable[str]) -> Iterator[Piece]:
+def read_remains(
+    batch: Batch, reader: Reader[Any], name: str | None, table: Table, parts: Iterable[str]
+) -> Iterator[Piece]:
     """The pieces of the table that has this short name, for its columns as they are now."""
     for _, body in read_parts(batch, parts):
         stream = io.BytesIO(body)
@@ -79,7 +84,10 @@ def read_remains(batch: Batch, name: str | None, table: Table, parts: Iterable[s
             continue
         records = [stream.read(size + 1)[:-1] for size in head.sizes]
         parents = [head.parents[at] for at in head.parent_of]
-        if head.typing is None:
+        if head.is_native:
+            piece = reader.decode_native(batch, pa.ipc.open_stream(stream.read()).read_all(), table)
+            yield replace(piece, first_position=head.first_position, page_starts=head.page_starts)
+        elif head.typing is None:
             raws, starts = list(map(Raw, records)), head.page_starts
             chunk = Chunk(head.first_position, raws, parents, head.reads, starts, head.unreadable, head.twins)
             yield replace(chunk, has_floats=head.has_floats)
@@ -93,6 +101,8 @@ def _body(name: str | None, table: Table, piece: Piece) -> bytes:
     if isinstance(piece, Chunk):
         records, arrow = list(map(bytes, piece.raws)), b""
         more = {"reads": piece.reads, "twins": piece.twins, "has_floats": piece.has_floats}
+    elif piece.native is not None:
+        records, arrow, more = [], _as_stream(piece.native), {"is_native": True}
     else:
         records, arrow = (
             [piece.original(at, None)[1].encode() for at in range(length_of(piece))],
@@ -119,9 +129,12 @@ def _body(name: str | None, table: Table, piece: Piece) -> bytes:
 def _arrow(piece: Columns) -> bytes:
     arrays = [*piece.arrays.values(), piece.read_at]
     whole = [one.combine_chunks() if isinstance(one, pa.ChunkedArray) else one for one in arrays]
-    rows, sink = pa.record_batch(whole, [*piece.arrays, "_read_at"]), io.BytesIO()
-    with pa.ipc.new_stream(sink, rows.schema) as writer:
-        writer.write_batch(rows)
+    return _as_stream(pa.record_batch(whole, [*piece.arrays, "_read_at"]))
+
+
+def _as_stream(rows: pa.RecordBatch | pa.Table) -> bytes:
+    with pa.ipc.new_stream(sink := io.BytesIO(), rows.schema) as writer:
+        writer.write(rows)
     return sink.getvalue()
 
 

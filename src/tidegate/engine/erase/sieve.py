@@ -43,7 +43,9 @@ def decoded(batch: Batch, reader: Reader[Any], unit: Plan, parts: Iterable[str])
     rest = iter(parts)
     first = [part] if (part := next(rest, None)) else []
     if part and is_remains(part):
-        return read_remains(batch, unit.definition.table, reader.pipeline.table.as_read, chain(first, rest))
+        return read_remains(
+            batch, reader, unit.definition.table, reader.pipeline.table.as_read, chain(first, rest)
+        )
     return reader.decode(batch, unit, chain(first, rest))
 
 
@@ -57,7 +59,7 @@ def decoded_by_part(batch: Batch, reader: Reader[Any], unit: Plan, parts: Sequen
 def decoded_keys(batch: Batch, reader: Reader[Any], parts: Iterable[str], table: Table) -> Iterator[Piece]:
     """Likewise, the keys that a source listed."""
     if any(map(is_remains, parts := list(parts))):
-        return read_remains(batch, LISTED, table, parts)
+        return read_remains(batch, reader, LISTED, table, parts)
     return reader.decode_keys(batch, parts, table)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from math import isfinite
 from typing import Any
@@ -12,7 +13,7 @@ from tidegate.config.columns import Column
 from tidegate.config.paths import JsonPath
 from tidegate.config.table import Table
 from tidegate.errors import BadData, Notice
-from tidegate.sources.database.parts import KEYS, ROWS, Label, as_text, is_of, read_part
+from tidegate.sources.database.parts import KEYS, ROWS, Label, as_text, is_of, label_of, read_part
 from tidegate.sources.database.values import is_json, to_column, with_far_values
 from tidegate.stores.batch import Batch, encode
 from tidegate.stores.manifests import Plan
@@ -26,30 +27,35 @@ def decode_rows(
 ) -> Iterator[Columns]:
     position = 1
     for part in filter(partial(is_of, ROWS), parts):
-        values, label = read_part(batch, part, keep=bool(unit.limit))
-        own = table.by_fields(values.column_names.__contains__)
-        if unread := [name for name, one in _read(own).items() if one.path[0] not in values.column_names]:
-            warning = (
-                f"Columns: batch {batch.id} was read without {', '.join(map(repr, unread))}, so its rows have"
-                " null there. A run with --full-refresh fills that."
-            )
-            warnings[:] = [Notice("columns", warning, {"columns": unread})]
-        yield _columns(own, values, label, position)
+        values = read_part(batch, part, keep=bool(unit.limit))
+        yield replace(decode_values(batch, table, values, warnings), first_position=position)
         position += len(values)
+
+
+def decode_values(batch: Batch, table: Table, values: pa.Table, warnings: list[Notice]) -> Columns:
+    own = table.by_fields(values.column_names.__contains__)
+    if unread := [name for name, one in _read(own).items() if one.path[0] not in values.column_names]:
+        warning = (
+            f"Columns: batch {batch.id} was read without {', '.join(map(repr, unread))}, so its rows have"
+            " null there. A run with --full-refresh fills that."
+        )
+        warnings[:] = [Notice("columns", warning, {"columns": unread})]
+    return _columns(own, values)
 
 
 def decode_keys(batch: Batch, table: Table, parts: Iterable[str]) -> Iterator[Columns]:
     """`table` has only the columns of its key."""
     for part in filter(partial(is_of, KEYS), parts):
-        values, label = read_part(batch, part)
-        yield _columns(table.by_fields(values.column_names.__contains__), values, label, 1)
+        values = read_part(batch, part)
+        yield _columns(table.by_fields(values.column_names.__contains__), values)
 
 
 def _read(table: Table) -> dict[str, Column]:
     return {name: column for name, column in table.columns.items() if column.in_record}
 
 
-def _columns(table: Table, values: pa.Table, label: Label, position: int) -> Columns:
+def _columns(table: Table, values: pa.Table) -> Columns:
+    label = label_of(values)
     came = {name: one.combine_chunks() for name, one in zip(values.column_names, values.columns, strict=True)}
     arrays, refused = {}, {}
     for name, column in _read(table).items():
@@ -73,7 +79,7 @@ def _columns(table: Table, values: pa.Table, label: Label, position: int) -> Col
         return value, encode(record).decode()
 
     moments = pa.repeat(pa.scalar(label.read_at, READ_AT.type), len(values))
-    return Columns(position, arrays, moments, original, refused, header=_header(table, label, came))
+    return Columns(1, arrays, moments, original, refused, header=_header(table, label, came), native=values)
 
 
 def _header(table: Table, label: Label, came: dict[str, pa.Array]) -> object:

@@ -45,11 +45,15 @@ def write_part(batch: Batch, kind: str, values: pa.Table, label: Label) -> str:
     return part
 
 
-def read_part(batch: Batch, part: str, *, keep: bool = False) -> tuple[pa.Table, Label]:
+def read_part(batch: Batch, part: str, *, keep: bool = False) -> pa.Table:
     """Unless it is kept, the local copy goes, so that a large table needs no large disk."""
     (batch.scratch / part).parent.mkdir(exist_ok=True)
     with pq.ParquetFile(file := batch.staged_file(part, "raw")) as content:
         values = content.read(use_threads=False)
     if not keep:
         file.unlink()
-    return values, msgspec.json.decode(values.schema.metadata[_LABEL], type=Label)
+    return values
+
+
+def label_of(values: pa.Table) -> Label:
+    return msgspec.json.decode(values.schema.metadata[_LABEL], type=Label)

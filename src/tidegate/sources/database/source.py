@@ -10,7 +10,9 @@ from tidegate.stores.batch import Batch
 from tidegate.stores.manifests import Dataset, Plan, Raw
 
 if TYPE_CHECKING:
-    from tidegate.transform.rows import Piece
+    import pyarrow as pa
+
+    from tidegate.transform.rows import Columns, Piece
 
 
 class DatabaseReader(Reader[DatabaseSource]):
@@ -44,3 +46,8 @@ class DatabaseReader(Reader[DatabaseSource]):
         from tidegate.sources.database.decoding import decode_keys
 
         return decode_keys(batch, table, parts)
+
+    def decode_native(self, batch: Batch, native: "pa.Table", table: Table) -> "Columns":
+        from tidegate.sources.database.decoding import decode_values
+
+        return decode_values(batch, table, native, self.warnings)

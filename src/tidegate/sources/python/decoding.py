@@ -93,14 +93,16 @@ def _texts(array: pa.Array) -> pa.Array | None:
 
 def _shown(one: pa.Array) -> Any:
     texts = _texts(one) if _is.is_temporal(one.type) else None  # Python lacks the years after 9999
-    return (one if texts is None else texts)[0].as_py()
+    return (_with_shortest_digits(one) if texts is None else texts)[0].as_py()
+
+
+def _with_shortest_digits(array: pa.Array) -> pa.Array:
+    """As a double, a float32's 0.1 would be 0.10000000149."""
+    return array.cast(pa.string()).cast(pa.float64()) if _is.is_float32(array.type) else array
 
 
 def _json_lines(rows: pa.RecordBatch) -> list[bytes]:
-    # As a double, a float32's 0.1 would be 0.10000000149.
-    shortest = [
-        one.cast(pa.string()).cast(pa.float64()) if _is.is_float32(one.type) else one for one in rows.columns
-    ]
+    shortest = list(map(_with_shortest_digits, rows.columns))
     try:
         records = pa.record_batch(shortest, rows.schema.names).to_pylist(maps_as_pydicts="strict")
         return list(map(json_line, records))
