@@ -23,10 +23,10 @@ def fill(database, count=5):
     )
 
 
-def fill_large(database):
+def fill_large(database, width=20):
     numbers = "generate_series(1, 40000) AS seq" if database.is_postgres else "seq_1_to_40000"
     database.run(
-        f"CREATE TABLE items AS SELECT seq AS id, repeat(md5(concat(seq)), 20) AS name FROM {numbers}"
+        f"CREATE TABLE items AS SELECT seq AS id, repeat(md5(concat(seq)), {width}) AS name FROM {numbers}"
     )
 
 
@@ -171,12 +171,13 @@ def test_a_source_that_goes_away_in_mid_read_is_tried_again_and_removes_no_row(
     def end_sessions():
         if database.is_postgres:
             database.run(
-                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'app_reader'"
+                "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE usename = 'app_reader'"
             )
         else:
             database.run("KILL USER app_reader")
 
-    fill_large(database)
+    # What follows the first part must not fit in the sockets' buffers, or the read would still be whole.
+    fill_large(database, width=60)
     database.pipeline({"name": "text"}, on_missing="delete", max_removed="100%")
     project.run()
     at_first_part(end_sessions)
