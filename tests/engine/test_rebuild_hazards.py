@@ -5,12 +5,12 @@ import subprocess
 import sys
 import time
 
-from tests.engine.test_rebuild import everything, rebuild, source, undo
+from tests.engine.taking_back import everything, rebuild, undo
 from tests.load.source import day
 from tests.sources.http.test_partitions import accounts, asked
 from tidegate.ops.sandbox.postgres import connect
 
-__all__ = ["accounts", "source"]
+__all__ = ["accounts"]
 
 
 def test_a_run_that_began_before_the_undo_and_finds_nothing_leaves_the_window_open(source, project, api):

@@ -1,8 +1,1 @@
-import pytest
-
-from tests.load.source import Source
-
-
-@pytest.fixture
-def source(project, api):
-    return Source(project, api)
+from tests.load.source import source  # noqa: F401

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+import pytest
+
 WINDOWED = {"incremental": {"column": "at", "since_param": "since", "until_param": "until"}}
 
 
@@ -55,3 +57,8 @@ class Source:
         )
         period = f"{spell.format('valid_from')} || '-' || {spell.format('valid_to')}"
         return " ".join(self.project.rows(f"id || ':' || v || '/' || {period}", "id, valid_from, _read_at"))
+
+
+@pytest.fixture
+def source(project, api):
+    return Source(project, api)

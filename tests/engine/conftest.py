@@ -1,0 +1,1 @@
+from tests.load.source import source  # noqa: F401
