@@ -86,7 +86,9 @@ def running_sftp(root):
             "127.0.0.1", 0, server_factory=Door, server_host_keys=keys, sftp_factory=Files
         )
 
-    loop = asyncio.new_event_loop()
+    # Its end cancels the sessions' tasks, which would else complain in the midst of a later test.
+    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    loop = runner.get_loop()
     server = loop.run_until_complete(listen())
     host_key = served.keys["host"].export_public_key().decode()
     served.connection = _connection("sftp", server.get_port(), host_key=host_key)
@@ -97,7 +99,7 @@ def running_sftp(root):
         loop.call_soon_threadsafe(server.close)
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
-        loop.close()
+        runner.close()
 
 
 def _watched_files(served):
