@@ -11,7 +11,6 @@ from psycopg import sql
 
 from tests.browser import browser, tab  # noqa: F401
 from tests.databases import app_mysql, app_postgres, mysql_source, postgres_source  # noqa: F401
-from tests.economies import built_once, collect_garbage_seldom, log_in_quickly  # noqa: F401
 from tests.fake_api import running_api
 from tests.project import Project
 from tests.public_data import public_data  # noqa: F401
@@ -27,10 +26,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _prefixes = (f"test{number}" for number in itertools.count())
-
-
-def pytest_collection_finish():
-    collect_garbage_seldom()
 
 
 @pytest.fixture(scope="session")
@@ -49,7 +44,6 @@ def postgres(tmp_path_factory):
             # Tests crash Postgres, never the machine, so nothing needs to reach the disk.
             session.execute("ALTER SYSTEM SET fsync = off")
             session.execute("SELECT pg_reload_conf()")
-            log_in_quickly(session, server.connection["password"])
         yield server
 
 
