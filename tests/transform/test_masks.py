@@ -310,6 +310,19 @@ def test_a_longer_word_is_no_copy_of_a_masked_one(project, api):
     assert project.rows("record->>'note'") == ["***, with a female partner"]
 
 
+@pytest.mark.parametrize("secret", ['Ada "the" Countess', "a\\b\tc\n", "Zoë 玄関", 1815, 18.15])
+def test_a_copy_is_found_however_json_spells_it(project, api, secret):
+    api.serve(
+        [{"id": 1, "name": secret, "notes": [{"also": secret}]}, {"id": 2, "name": secret, "notes": []}]
+    )
+    project.pipeline({"name": {"type": "text", "mask": "redact"}, "record": COLUMNS["record"]})
+    project.run()
+    assert project.rows("record") == [
+        {"id": 1, "name": "***", "notes": [{"also": "***"}]},
+        {"id": 2, "name": "***", "notes": []},
+    ]
+
+
 def test_a_load_of_a_masked_column_relies_on_the_safeguard_that_a_deploy_released(project, api):
     project.pipeline({"email": {"type": "text", "mask": "redact"}})
     for number in (1, 2):

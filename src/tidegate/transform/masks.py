@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from tidegate.config.columns import Listed
 from tidegate.config.connections import is_set, read_connection, variable
-from tidegate.config.masks import KEY_CONNECTION, Masked, masked_inside, masked_places
+from tidegate.config.masks import KEY_CONNECTION, masked_inside, masked_places
 from tidegate.config.paths import EACH_ITEM
 from tidegate.config.pipeline import Pipeline
 from tidegate.errors import BadConfig
@@ -46,6 +46,7 @@ class Masks:
         self._own = {name: column.mask for name, column in table.columns.items() if column.mask}
         inside = {name: masked_inside(everywhere, table, name) for name in table.columns}
         self._inside = {name: places for name, places in inside.items() if places}
+        self._places = {name: [(one.path, one.mask) for one in places] for name, places in inside.items()}
 
     def hashed(self, value: str) -> str:
         return hmac.digest(self._key, value.encode(), "sha256").hex()
@@ -64,7 +65,7 @@ class Masks:
             texts = [plain[name].to_pylist() for name in self._own if plain[name].type == pa.string()]
             for name in inside:
                 rows = zip(plain[name].to_pylist(), *texts, strict=True)
-                documents = [one and encode(self._shown(name, decode(one), known)) for one, *known in rows]
+                documents = [one and self._document(name, decode(one), known) for one, *known in rows]
                 masked[name] = pa.array(documents, pa.string())
         return masked
 
@@ -101,14 +102,22 @@ class Masks:
 
     def _shown(self, name: str, value: Any, known: list[Any]) -> Any:
         """A column's value with its masked places masked, and with no copy of those or of `known` values."""
-        places: list[Masked] = self._inside.get(name, [])
-        found = [*known, *(one for place in places for one in _at(value, place.path))]
-        copies = sorted({one for one in _texts(found) if len(one) >= SHORTEST}, key=len, reverse=True)
-        return self._walk(value, [(place.path, place.mask) for place in places], copies)
+        places = self._places[name]
+        return self._walk(value, places, _copies(value, places, known))
+
+    def _document(self, name: str, value: Any, known: list[Any]) -> bytes:
+        """The JSON of `_shown`. Few documents hold a copy, and the others need no visit to each value."""
+        places = self._places[name]
+        copies, document = _copies(value, places, known), encode(self._walk(value, places, []))
+        has_copy = any(encode(one)[1:-1] in document for one in copies)
+        return encode(self._walk(value, places, copies)) if has_copy else document
 
     def _walk(self, value: Any, places: Places, copies: list[str]) -> Any:
         if here := [mask for path, mask in places if not path]:
             return self._value(here[0], value)
+        if isinstance(value, dict) and not copies:
+            keys = value.keys() & {path[0] for path, _ in places}
+            return value | {key: self._walk(value[key], _below(places, value, key), []) for key in keys}
         if isinstance(value, dict):
             return {
                 _without(key, copies): self._walk(one, _below(places, value, key), copies)
@@ -141,11 +150,20 @@ def _below(places: Places, holder: Any, step: str | int) -> Places:
     return [(rest, mask) for path, mask in places if (rest := _rest(path, holder, step)) is not None]
 
 
+def _copies(value: Any, places: Places, known: list[Any]) -> list[str]:
+    """The texts that may stand nowhere else, the longest first."""
+    found = [*known, *(one for path, _ in places for one in _at(value, path))]
+    return sorted({one for one in _texts(found) if len(one) >= SHORTEST}, key=len, reverse=True)
+
+
 def _at(value: Any, path: Steps) -> Iterator[Any]:
     if not path:
         yield value
-    elif isinstance(value, dict | list):
-        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+    elif isinstance(value, dict):
+        if path[0] in value:
+            yield from _at(value[path[0]], path[1:])
+    elif isinstance(value, list):
+        for step, inner in enumerate(value):
             if (rest := _rest(path, value, step)) is not None:
                 yield from _at(inner, rest)
 
