@@ -21,7 +21,7 @@ HISTORY = """
     INSERT INTO tidegate.runs
         (pipeline, batch, status, stage, table_name, extracted, loaded, started_at, finished_at)
     SELECT 'p' || n % {pipelines}, 'b' || n, (ARRAY['empty', 'failed', 'loaded'])[kind],
-        (ARRAY['extract', 'extract', 'load'])[kind], 'shop.orders', size, size, at, at + '9 s'
+        (ARRAY['extract', 'extract', 'load'])[kind], 'shop.p' || n % {pipelines}, size, size, at, at + '9 s'
     FROM generate_series({rows} - 1, 0, -1) AS n, least(n % {pipelines} + 1, 3) AS kind,
         LATERAL (SELECT now() - n / {pipelines} * interval '1 min', kind / 3 * (n % 997)) run (at, size);
     ANALYZE tidegate.runs
@@ -35,10 +35,7 @@ def audit(rig: Rig, size: int, rounds: int) -> None:
     heading(f"{rows:,} audit rows")
     for count in (5, 500):
         with rig.site() as site, patch.dict(os.environ, site.environment, clear=True):
-            for folder in ("pipelines", "dq"):
-                (site.folder / folder).mkdir()
-                for number in range(count):
-                    shutil.copy(SAMPLES / folder / "orders.yml", site.folder / folder / f"p{number}.yml")
+            site.copy_orders(count)
             with Warehouse(read_connection("warehouse")).session() as session:
                 session.execute(HISTORY.format(pipelines=count, rows=rows))
             for command in ("status", "watchdog"):
@@ -59,6 +56,8 @@ def _all_stale(site: Site, count: int) -> None:
     with running_inbox() as inbox:
         channels = [f"{variable(name)}={json.dumps(one)}" for name, one in inbox.connections.items()]
         timing = site.time(["env", *channels, TIDEGATE, "watchdog"], site.folder)
+        if not inbox.messages:
+            raise SystemExit("The watchdog told nobody of the stale tables.")
         row(f"{count} pipelines: the same, with all stale", timing, f"{len(inbox.messages):,} messages")
 
 

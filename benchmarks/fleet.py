@@ -1,6 +1,5 @@
 """How parsing, and the start of one task, grow with the number of pipelines."""
 
-import shutil
 import sys
 
 from benchmarks.rig import SAMPLES, Rig
@@ -12,11 +11,8 @@ def fleet(rig: Rig, size: int, rounds: int) -> None:
     heading("Pipelines")
     for count in (1, 250, 500):
         with rig.site() as site:
-            shutil.copytree(SAMPLES / "dags", site.folder / "dags")
-            for folder in ("pipelines", "dq"):
-                (site.folder / folder).mkdir()
-                for number in range(count):
-                    shutil.copy(SAMPLES / folder / "orders.yml", site.folder / folder / f"p{number}.yml")
+            site.write("dags/pipelines.py", (SAMPLES / "dags/pipelines.py").read_text())
+            site.copy_orders(count)
             parses = {"all DAGs": [], "one task's DAG": ["_AIRFLOW_PARSING_CONTEXT_DAG_ID=p0"]}
             for work, context in parses.items():
                 command = [

@@ -18,6 +18,7 @@ from typing import Any
 import psutil
 
 from benchmarks.api import PAGE, Api, Pages, running_api
+from tidegate.config.claims import conflicts
 from tidegate.config.project import read_definition
 from tidegate.ops.samples import samples_in
 from tidegate.ops.sandbox.postgres import Postgres, connect, running_postgres
@@ -119,6 +120,15 @@ class Site:
     def write(self, name: str, text: str) -> None:
         (self.folder / name).parent.mkdir(exist_ok=True)
         (self.folder / name).write_text(text)
+
+    def copy_orders(self, copies: int) -> None:
+        """As the pipelines p0, p1 and so on, each with the suite. Two with one table would be refused."""
+        pipeline, suite = ((SAMPLES / folder / "orders.yml").read_text() for folder in ("pipelines", "dq"))
+        for number in range(copies):
+            self.write(f"pipelines/p{number}.yml", pipeline.replace("shop.orders", f"shop.p{number}"))
+            self.write(f"dq/p{number}.yml", suite)
+        if found := conflicts(self.folder, {}):
+            raise SystemExit(found[0].message)
 
     def run(
         self, name: str, pipeline: dict[str, Any], suite: list[Any] | None = None, rows: int = 0
