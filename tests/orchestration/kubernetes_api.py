@@ -52,6 +52,15 @@ class Cluster:
     log: bytes = b""
     created: list[dict] = field(default_factory=list)
     pods: dict[str, dict] = field(default_factory=dict)
+    allows_watch: bool = True
+    reads: int = 0
+
+    def watch(self, query: dict) -> Iterator[dict]:
+        """It ends early, as a real one may."""
+        name = query["fieldSelector"][0].removeprefix("metadata.name=")
+        for _ in range(5):
+            if (pod := self.pods.get(name)) and (now := self.fate(pod)):
+                yield {"type": "MODIFIED", "object": {**pod, "status": now}}
 
     def answer(self, method: str, url: str, body: dict) -> dict | None:
         parts = urlsplit(url)
@@ -76,6 +85,7 @@ class Cluster:
             self.pods[name]["metadata"]["labels"] |= body["metadata"]["labels"]
         if part == "log":
             return {}
+        self.reads += method == "GET"
         now = self.fate(self.pods[name])
         return now and {**self.pods[name], "status": now}
 
@@ -92,6 +102,12 @@ def running_cluster() -> Iterator[Cluster]:
 
     class Handler(BaseHTTPRequestHandler):
         def respond(self) -> None:
+            if "watch" in (query := parse_qs(urlsplit(self.path).query)):
+                self.send_response(200 if cluster.allows_watch else 403)
+                self.end_headers()
+                for event in cluster.watch(query) if cluster.allows_watch else ():
+                    self.wfile.write(json.dumps(event).encode() + b"\n")
+                return
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             answer = cluster.answer(self.command, self.path, json.loads(body or "{}"))
             self.send_response(404 if answer is None else 200)

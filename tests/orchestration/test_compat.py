@@ -41,6 +41,7 @@ PARAMETERS = {
     f"{PROVIDER}.kubernetes_helper_functions:PodLaunchFailedException.__init__": "",
     f"{PROVIDER}.utils.pod_manager:PodLaunchTimeoutException.__init__": "",
     MANAGER: "kube_client callbacks",
+    f"{MANAGER}.await_pod_start": "pod",
     f"{MANAGER}.await_pod_completion": "pod",
     f"{MANAGER}.container_is_running": "pod container_name",
     f"{MANAGER}.container_is_terminated": "pod container_name",
@@ -49,6 +50,7 @@ PARAMETERS = {
 # An override that upstream no longer calls would fail in silence.
 USES = [
     (OPERATOR, "self.cleanup("),
+    (OPERATOR, "await self.pod_manager.await_pod_start("),
     (OPERATOR, "self.remote_pod = self.pod_manager.await_pod_completion("),
     (OPERATOR, "self.pod = self.get_or_create_pod("),
     (OPERATOR, "return PodManager(kube_client=self.client, callbacks=self.callbacks)"),

@@ -235,12 +235,25 @@ def test_a_pod_left_over_from_another_batch_does_not_count_as_the_load(orders, c
     assert (asset_events(), cluster.pods) == ([], {})
 
 
-def test_a_task_ends_with_its_container_and_does_not_wait_for_the_pods_phase(orders, cluster):
-    cluster.fate = lambda pod: exited(pod) | {"phase": "Running"}
+@pytest.mark.parametrize("phase", ["Pending", "Running"])
+def test_a_task_ends_with_its_container_and_does_not_wait_for_the_pods_phase(orders, cluster, phase):
+    cluster.fate = lambda pod: exited(pod) | {"phase": phase}
 
     run = orders(timeout="20s", retries=0).test(logical_date=None)
 
     assert (run.state, cluster.pods) == ("success", {})
+
+
+@pytest.mark.parametrize("allows_watch", [True, False])
+def test_a_pod_is_polled_only_where_it_cannot_be_watched(orders, cluster, allows_watch):
+    starting = status("Pending", {"waiting": {"reason": "ContainerCreating"}})
+    states = iter([starting])
+    cluster.fate, cluster.allows_watch = lambda pod: next(states, None) or exited(pod), allows_watch
+    dag, run = orders(retries=0), trigger("orders")
+
+    assert run_task(dag, run, "extract") is None
+    assert (summary(run, "extract")["status"], cluster.pods) == ("extracted", {})
+    assert (cluster.reads == 0) == allows_watch
 
 
 def test_a_summary_that_is_cut_in_a_pod_with_sidecars_is_taken_from_its_log(

@@ -4,7 +4,6 @@ tests/orchestration/test_compat.py fails when one of them moves. Each is importe
 every DAG file imports this module.
 """
 
-import time
 from collections.abc import Container
 from contextlib import suppress
 from functools import cached_property, wraps
@@ -13,6 +12,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from airflow.sdk import DAG, Context
 from airflow.sdk.exceptions import AirflowException
+
+from tidegate.orchestration.pod_watch import changes, state_of
 
 if TYPE_CHECKING:
     from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator as _PodOperator
@@ -42,8 +43,8 @@ REMOVE_VERSIONS = """
     AND NOT EXISTS (SELECT FROM task_instance WHERE dag_version_id = old.id)
     AND NOT EXISTS (SELECT FROM dag_run WHERE created_dag_version_id = old.id)
 """
-POLL_SECONDS = 0.2
-_POLLS_FOR_THE_EXIT = 15
+_QUICK_START_SECONDS = 10
+_EXIT_SECONDS = 3
 
 
 def redact(text: str) -> str:
@@ -245,17 +246,21 @@ class PodRunner(OwnedPod):
 
     @cached_property
     def pod_manager(self) -> "PodManager":
-        """It sees a command end as soon as Kubernetes does, which saves 2.3 s a task (docs/speed.md)."""
+        """It hears from Kubernetes that a command has started or ended, where the stock one keeps asking."""
         from airflow.providers.cncf.kubernetes.utils.pod_manager import PodManager
 
         class PromptPodManager(PodManager):
+            succeeded: "V1Pod | None" = None
+
+            async def await_pod_start(self, pod: "V1Pod", *args: Any, **kwargs: Any) -> None:
+                """Only the stock wait gives up, and logs the events that say why a start is slow."""
+                if not self.reaches(pod, ("running", "terminated"), _QUICK_START_SECONDS):
+                    await super().await_pod_start(pod, *args, **kwargs)
+
             def container_is_running(self, pod: "V1Pod", container_name: str) -> bool:
                 """Asked when the log has ended, which is a moment before the kubelet reports the exit."""
-                for _ in range(_POLLS_FOR_THE_EXIT):
-                    if not super().container_is_running(pod, container_name):
-                        return False
-                    time.sleep(POLL_SECONDS)
-                return True
+                has_ended = self.succeeded or self.reaches(pod, ("terminated",), _EXIT_SECONDS)
+                return not has_ended and super().container_is_running(pod, container_name)
 
             def await_pod_completion(self, pod: "V1Pod", *args: Any, **kwargs: Any) -> "V1Pod":
                 """The pod's phase follows its container's only when its network is gone, and adds nothing."""
@@ -263,4 +268,15 @@ class PodRunner(OwnedPod):
                     return self.read_pod(pod)
                 return super().await_pod_completion(pod, *args, **kwargs)
 
-        return PromptPodManager(kube_client=self.client, callbacks=self.callbacks)
+            def read_pod(self, pod: "V1Pod") -> "V1Pod":
+                """The operator asks five more times. Only of a failure can Kubernetes have more to say."""
+                return self.succeeded or super().read_pod(pod)
+
+            def reaches(self, pod: "V1Pod", states: tuple[str, ...], seconds: int) -> bool:
+                for now in changes(client, pod, seconds):
+                    if (state := state_of(now)) and any(getattr(state, one) for one in states):
+                        self.succeeded = now if state.terminated and not state.terminated.exit_code else None
+                        return True
+                return False
+
+        return PromptPodManager(kube_client=(client := self.client), callbacks=self.callbacks)

@@ -14,7 +14,8 @@ from kubernetes.client import ApiException, V1Pod
 from tidegate.config.connections import variable
 from tidegate.config.pipeline import Pipeline
 from tidegate.errors import BadConfig, Code
-from tidegate.orchestration.compat import POLL_SECONDS, PodRunner
+from tidegate.orchestration.compat import PodRunner
+from tidegate.orchestration.pod_watch import state_of
 from tidegate.orchestration.stages import ERASING_STAGES, SOURCE_STAGES, Ending, StageOperator
 from tidegate.stores.summary import SUMMARY_LINE, TERMINATION_LOG
 
@@ -37,7 +38,7 @@ class StagePodOperator(StageOperator, PodRunner, KubernetesPodOperator):
             # A retry waits for the pod of the try before, if that still runs.
             durable=True,
             schedule_timeout_seconds=SCHEDULE_SECONDS,
-            startup_check_interval_seconds=POLL_SECONDS,
+            startup_check_interval_seconds=1,
             # The summary is read in `cleanup`, in the process that started the pod.
             deferrable=False,
             log_pod_spec_on_failure=False,
@@ -107,8 +108,7 @@ def connection_secret(connection_id: str, stored_as: str) -> Secret:
 
 
 def ending_of(pod: V1Pod) -> Ending:
-    status = pod.status
-    state = next((each.state for each in status.container_statuses or [] if each.name == "base"), None)
+    status, state = pod.status, state_of(pod)
     ended = state.terminated if state else None
     if ended is None:
         waiting = state.waiting if state else None
