@@ -2,8 +2,8 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -44,6 +44,10 @@ def exited(pod: dict, code: int = 0, **summary: object) -> dict:
     return status("Failed" if code else "Succeeded", {"terminated": {"exitCode": code, "message": message}})
 
 
+def event(pod: dict, now: dict) -> bytes:
+    return json.dumps({"type": "MODIFIED", "object": {**pod, "status": now}}).encode()
+
+
 @dataclass
 class Cluster:
     url: str = ""
@@ -53,19 +57,26 @@ class Cluster:
     created: list[dict] = field(default_factory=list)
     pods: dict[str, dict] = field(default_factory=dict)
     allows_watch: bool = True
+    # What a watch sends in place of the pod's changes.
+    watch_lines: Iterable[bytes] = ()
     reads: int = 0
+    event_reads: int = 0
 
-    def watch(self, query: dict) -> Iterator[dict]:
+    def watch(self, query: dict) -> Iterator[bytes]:
         """It ends early, as a real one may."""
+        if self.watch_lines:
+            yield from self.watch_lines
+            return
         name = query["fieldSelector"][0].removeprefix("metadata.name=")
         for _ in range(5):
             if (pod := self.pods.get(name)) and (now := self.fate(pod)):
-                yield {"type": "MODIFIED", "object": {**pod, "status": now}}
+                yield event(pod, now)
 
     def answer(self, method: str, url: str, body: dict) -> dict | None:
         parts = urlsplit(url)
         kind, name, part = [*parts.path.split("/")[5:], None, None][:3]
         if kind == "events":
+            self.event_reads += 1
             return {"items": [], "metadata": {"resourceVersion": "1"}}
         if kind == "configmaps":
             return {"metadata": {"name": name, "uid": OWNER["uid"]}}
@@ -103,10 +114,7 @@ def running_cluster() -> Iterator[Cluster]:
     class Handler(BaseHTTPRequestHandler):
         def respond(self) -> None:
             if "watch" in (query := parse_qs(urlsplit(self.path).query)):
-                self.send_response(200 if cluster.allows_watch else 403)
-                self.end_headers()
-                for event in cluster.watch(query) if cluster.allows_watch else ():
-                    self.wfile.write(json.dumps(event).encode() + b"\n")
+                self.stream(query)
                 return
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             answer = cluster.answer(self.command, self.path, json.loads(body or "{}"))
@@ -117,6 +125,17 @@ def running_cluster() -> Iterator[Cluster]:
                 self.wfile.write(cluster.log)
             elif answer:
                 self.wfile.write(json.dumps(answer).encode())
+
+        def stream(self, query: dict) -> None:
+            self.protocol_version = "HTTP/1.1"
+            self.send_response(200 if cluster.allows_watch else 403)
+            self.send_header("Transfer-Encoding", "chunked")
+            self.send_header("Connection", "close")
+            self.end_headers()
+            with suppress(ConnectionError):
+                for line in cluster.watch(query) if cluster.allows_watch else ():
+                    self.wfile.write(b"%x\r\n%s\n\r\n" % (len(line) + 1, line))
+                self.wfile.write(b"0\r\n\r\n")
 
         do_GET = do_POST = do_PATCH = do_DELETE = respond  # noqa: N815
 

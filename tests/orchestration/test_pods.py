@@ -1,13 +1,14 @@
 """The real operator under real Airflow. The cluster is an imitation; tests/e2e has the real one."""
 
 import os
+import threading
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
 
-from tests.orchestration.kubernetes_api import OWNER, arguments, exited, status
+from tests.orchestration.kubernetes_api import OWNER, arguments, event, exited, status
 from tests.orchestration.projects import add_pipeline
 from tests.orchestration.runs import airflow, asset_events, parse, run_task, states, summary, tries, trigger
 from tidegate.cli import console
@@ -254,6 +255,33 @@ def test_a_pod_is_polled_only_where_it_cannot_be_watched(orders, cluster, allows
     assert run_task(dag, run, "extract") is None
     assert (summary(run, "extract")["status"], cluster.pods) == ("extracted", {})
     assert (cluster.reads == 0) == allows_watch
+
+
+@pytest.mark.parametrize("line", [b"", b"<html>", b'{"type": "ERROR", "object": {"code": 500}}'])
+def test_a_watch_that_sends_an_odd_line_does_not_fail_the_task(orders, cluster, line):
+    cluster.watch_lines = [line]
+    dag, run = orders(retries=0), trigger("orders")
+
+    assert run_task(dag, run, "extract") is None
+    assert summary(run, "extract")["status"] == "extracted"
+
+
+def test_a_pull_that_fails_is_told_with_its_first_cause_and_the_pods_events(orders, cluster):
+    refused = status("Pending", {"waiting": {"reason": "ErrImagePull", "message": "401 Unauthorized"}})
+    backing_off = status("Pending", {"waiting": {"reason": "ImagePullBackOff", "message": "Back-off"}})
+    task_ended = threading.Event()
+
+    def lines():
+        yield event(cluster.created[-1], refused)
+        task_ended.wait(8)
+        cluster.fate = lambda _: backing_off
+
+    cluster.fate, cluster.watch_lines = lambda _: refused, lines()
+    error = run_task(orders(retries=0), trigger("orders"), "extract")
+    task_ended.set()
+
+    assert "401 Unauthorized" in str(error)
+    assert cluster.event_reads
 
 
 def test_a_summary_that_is_cut_in_a_pod_with_sidecars_is_taken_from_its_log(

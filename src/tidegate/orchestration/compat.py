@@ -4,6 +4,7 @@ tests/orchestration/test_compat.py fails when one of them moves. Each is importe
 every DAG file imports this module.
 """
 
+import asyncio
 from collections.abc import Container
 from contextlib import suppress
 from functools import cached_property, wraps
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, cast
 from airflow.sdk import DAG, Context
 from airflow.sdk.exceptions import AirflowException
 
-from tidegate.orchestration.pod_watch import changes, state_of
+from tidegate.orchestration.pod_watch import has_succeeded, once_in
 
 if TYPE_CHECKING:
     from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator as _PodOperator
@@ -255,6 +256,7 @@ class PodRunner(OwnedPod):
             async def await_pod_start(self, pod: "V1Pod", *args: Any, **kwargs: Any) -> None:
                 """Only the stock wait gives up, and logs the events that say why a start is slow."""
                 if not self.reaches(pod, ("running", "terminated"), _QUICK_START_SECONDS):
+                    await asyncio.sleep(0)  # the events' turn, since it may give up at once
                     await super().await_pod_start(pod, *args, **kwargs)
 
             def container_is_running(self, pod: "V1Pod", container_name: str) -> bool:
@@ -273,10 +275,9 @@ class PodRunner(OwnedPod):
                 return self.succeeded or super().read_pod(pod)
 
             def reaches(self, pod: "V1Pod", states: tuple[str, ...], seconds: int) -> bool:
-                for now in changes(client, pod, seconds):
-                    if (state := state_of(now)) and any(getattr(state, one) for one in states):
-                        self.succeeded = now if state.terminated and not state.terminated.exit_code else None
-                        return True
-                return False
+                now = once_in(states, client, pod, seconds)
+                if now and has_succeeded(now):
+                    now.status.phase, self.succeeded = "Succeeded", now
+                return now is not None
 
         return PromptPodManager(kube_client=(client := self.client), callbacks=self.callbacks)
