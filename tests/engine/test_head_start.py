@@ -10,7 +10,10 @@ import psutil
 import pytest
 
 from tests.fake_api import Reply, numbered, page_of
+from tidegate.engine import head_start
+from tidegate.engine.extract import extract
 from tidegate.sources.http import landing
+from tidegate.stores.manifests import Raw
 
 PAGED = {"pagination": {"type": "page"}}
 
@@ -28,6 +31,42 @@ def test_a_run_of_many_parts_gives_what_the_stages_give_one_by_one(project, api)
     assert overlapped.counts() == (30, 26, 1, 3)
     assert project.rows() == list(range(1, 27))
     assert project.stages("extract transform", "b1")["warnings"] == overlapped["warnings"]
+    assert not multiprocessing.active_children()
+
+
+def test_partitions_are_typed_in_their_own_order_whichever_ends_first(project, api):
+    last_was_read = threading.Event()
+
+    def answer(call):
+        shop = call.path.rpartition("/")[2]
+        if shop == "a":
+            last_was_read.wait(30)
+        if shop == "d":
+            last_was_read.set()
+        records = {"a": [{"id": "x"}, *numbered(4)], "c": [*numbered(3, start=5), {"id": "y"}], "d": []}
+        return page_of(records[shop], call, 2) if shop in records else Reply(status=400)
+
+    api.serve(answer)
+    source = PAGED | {"path": "/{shop}", "for_each": {"shop": list("abcd")}}
+    project.pipeline(source=source, max_rejected=2)
+    overlapped = project.run()
+    assert overlapped.counts() == (9, 7, 2, 0)
+    assert project.rows() == list(range(1, 8))
+    assert project.stages("extract transform", "b1")["warnings"] == overlapped["warnings"]
+
+
+def test_parts_that_another_try_has_replaced_are_not_loaded(project, api, monkeypatch):
+    def extract_twice(batch, definition, options, listener):
+        extract(batch, definition, options, listener)
+        batch.delete(Raw)
+        api.serve(lambda call: page_of(numbered(9, start=101), call, 3))
+        return extract(batch, definition, options)
+
+    monkeypatch.setattr(head_start, "extract", extract_twice)
+    api.serve(lambda call: page_of(numbered(9), call, 3))
+    project.pipeline(source=PAGED)
+    assert project.run().counts() == (9, 9, 0, 0)
+    assert project.rows() == list(range(101, 110))
     assert not multiprocessing.active_children()
 
 

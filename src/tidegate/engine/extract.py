@@ -13,7 +13,7 @@ from tidegate.errors import BadConfig
 from tidegate.sources.protocol import Listener, reader_of
 from tidegate.stores import runs, watermarks
 from tidegate.stores.batch import Batch
-from tidegate.stores.manifests import Checkpoint, Plan, Raw, joined
+from tidegate.stores.manifests import Checkpoint, Plan, Raw, joined, parts_in
 from tidegate.stores.summary import Summary
 
 log = logging.getLogger(__name__)
@@ -32,9 +32,7 @@ def extract(
     elif not definition.pipeline().slices:
         raw = _land(batch, _plan(batch, definition, options), listener)
     elif (cuts := cuts_of(batch, definition, options)).windows:
-        raw = joined(
-            cuts.plan, {_folder(at): _read_slice(batch, cuts, at) for at in range(len(cuts.windows))}
-        )
+        raw = _read_slices(batch, cuts, listener)
         batch.write(raw := replace(raw, is_empty=_is_empty(batch, raw)))
     else:
         raw = _land(batch, cuts.plan, listener)
@@ -89,6 +87,16 @@ def _land(batch: Batch, unit: Plan, listener: Listener | None = None, *, is_slic
     )
     batch.delete(Checkpoint)
     return raw
+
+
+def _read_slices(batch: Batch, cuts: Cuts, listener: Listener | None) -> Raw:
+    raws, parts = {}, list[str]()
+    for number in range(len(cuts.windows)):
+        raws[_folder(number)] = raw = _read_slice(batch, cuts, number)
+        parts += parts_in(_folder(number), raw)
+        if listener:
+            listener(cuts.plan, parts)
+    return joined(cuts.plan, raws)
 
 
 def _read_slice(whole: Batch, cuts: Cuts, number: int) -> Raw:

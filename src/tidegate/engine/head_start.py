@@ -35,7 +35,7 @@ class HeadStart:
     def __init__(self, definition: Definition, options: Options) -> None:
         self._definition, self._options = definition, options
         self._process: BaseProcess | None = None
-        self._sent = 0
+        self._sent: list[str] = []
 
     def steps(self) -> dict[Stage, Callable[[Batch], Summary]]:
         return {
@@ -105,12 +105,17 @@ class HeadStart:
             raise
 
     def _landed(self, plan: Plan, parts: Sequence[str]) -> None:
-        self._send(*([] if self._sent else [plan]), *parts[self._sent :])
-        self._sent = len(parts)
+        if new := parts[len(self._sent) :]:
+            self._send(*([] if self._sent else [plan]), *new)
+            self._sent += new
 
     def _finish(self, batch: Batch) -> Summary:
         raw = batch.require(Raw, "extract")
-        self._send(*raw.parts[self._sent :], None)
+        if raw.parts[: len(self._sent)] != self._sent:  # another try of the extract has ended meanwhile
+            self._stop()
+            self._sent.clear()
+            return stages.transform(batch)
+        self._send(*raw.parts[len(self._sent) :], None)
         if self._definition.suite_data:
             import_gx()  # which takes seconds, while this process would only wait
         with meter("transform") as report:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tidegate.transform.rows import Columns, Piece
 
 Listener = Callable[[Plan, Sequence[str]], None]
-"""Is told of all the parts that have landed so far, while the read goes on."""
+"""Is told of the parts that have landed so far, in their final order, while the read goes on."""
 
 
 S = TypeVar("S", bound=Source)

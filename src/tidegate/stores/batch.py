@@ -49,13 +49,15 @@ class Batch:
     """A local folder, which spares the stages of one process from fetching what they have just stored."""
     written: list[str] = field(default_factory=list, compare=False)
     """The keys of the manifests that it and its siblings have written."""
+    is_new: bool = False
+    """Its folder is known to have been empty, so the lake is asked only for manifests in `written`."""
 
-    def sibling(self, batch_id: str) -> "Batch":
-        return replace(self, id=batch_id)
+    def sibling(self, batch_id: str, *, is_new: bool = False) -> "Batch":
+        return replace(self, id=batch_id, is_new=is_new)
 
     def of(self, table: Definition) -> "Batch":
         """Each further table of a batch has its objects and its audit row under a name of its own."""
-        return replace(self, pipeline=table.name)
+        return replace(self, pipeline=table.name, is_new=False)
 
     def key(self, filename: str) -> str:
         return f"{self.pipeline}/{self.id}/{filename}"
@@ -66,12 +68,16 @@ class Batch:
 
     def delete(self, kind: type[Manifest]) -> None:
         """Only if it is there, since a versioned bucket would keep a marker even of nothing."""
-        if self.lake.get(kind.bucket, self.key(kind.filename)) is not None:
+        if self._stored(kind) is not None:
             self.lake.delete(kind.bucket, self.key(kind.filename))
 
     def read(self, kind: type[M]) -> M | None:
-        content = self.lake.get(kind.bucket, self.key(kind.filename))
+        content = self._stored(kind)
         return None if content is None else self._decode(kind, content)
+
+    def _stored(self, kind: type[Manifest]) -> bytes | None:
+        key = self.key(kind.filename)
+        return None if self.is_new and key not in self.written else self.lake.get(kind.bucket, key)
 
     def _decode(self, kind: type[M], content: bytes) -> M:
         where = f"{self.lake.name(kind.bucket)}/{self.key(kind.filename)}"
@@ -90,19 +96,16 @@ class Batch:
 
     def require_with_digest(self, kind: type[M], stage: str) -> tuple[M, str]:
         """The digest is of the stored bytes, so it outlasts a release that gives the manifest more fields."""
-        if (content := self.lake.get(kind.bucket, self.key(kind.filename))) is None:
-            if not self._exists():
+        if (content := self._stored(kind)) is None:
+            if not self.exists():
                 raise NoSuchBatch(self.pipeline, self.id)
             command = command_for(stage, self.pipeline, self.id)
             expired = "" if kind.bucket == "raw" else ", or what that left has expired"
             raise StageMissing(f"Batch {self.id} has not passed {stage}{expired}. Run `{command}`.", stage)
         return self._decode(kind, content), hashlib.sha256(content).hexdigest()
 
-    def _exists(self) -> bool:
-        bucket = self.lake.name("raw")
-        with self.lake.explained("raw"):
-            found = self.lake.client.list_objects_v2(Bucket=bucket, Prefix=self.key(""), MaxKeys=1)
-        return bool(found.get("Contents"))
+    def exists(self) -> bool:
+        return self.lake.has_any("raw", self.key(""))
 
     def stage_file(self, file: Path, bucket: Bucket = "staged") -> str:
         """Store a file under a name that vouches for its content."""

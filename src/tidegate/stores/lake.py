@@ -102,6 +102,11 @@ class Lake:
         with self.explained(bucket):
             return [one["Key"] for page in pages for one in page.get("Contents", [])]
 
+    def has_any(self, bucket: Bucket, prefix: str) -> bool:
+        with self.explained(bucket):
+            found = self.client.list_objects_v2(Bucket=self.name(bucket), Prefix=prefix, MaxKeys=1)
+        return bool(found.get("Contents") or found.get("IsTruncated"))
+
     def upload(self, bucket: Bucket, key: str, file: Path) -> None:
         with self.explained(bucket), file.open("rb") as content:
             self.client.upload_fileobj(content, self.name(bucket), key, Config=_UPLOADS)
@@ -158,6 +163,9 @@ class MemoryLake(Lake):
 
     def delete(self, bucket: Bucket, key: str) -> None:
         self._objects.pop((bucket, key), None)
+
+    def has_any(self, bucket: Bucket, prefix: str) -> bool:
+        return any(its == bucket and key.startswith(prefix) for its, key in self._objects)
 
     def upload(self, bucket: Bucket, key: str, file: Path) -> None:
         pass

@@ -178,6 +178,10 @@ class Raw(Manifest, Warned, frozen=True, kw_only=True):
     warning_codes: list[WarningCode] = []
 
 
+def parts_in(folder: str, raw: Raw) -> list[str]:
+    return [f"{folder}/{part}" for part in raw.parts]
+
+
 def joined(plan: Plan, folders: dict[str, Raw]) -> Raw:
     """One read, of several that lie in folders of its batch."""
     raws, cursor = list(folders.values()), plan.definition.pipeline().cursor
@@ -185,7 +189,7 @@ def joined(plan: Plan, folders: dict[str, Raw]) -> Raw:
     wholes = [set(raw.whole_partitions) for raw in raws if raw.whole_partitions is not None]
     return Raw(
         plan=plan,
-        parts=[f"{folder}/{part}" for folder, raw in folders.items() for part in raw.parts],
+        parts=[part for folder, raw in folders.items() for part in parts_in(folder, raw)],
         records=sum(raw.records for raw in raws),
         may_have_gaps=any(raw.may_have_gaps for raw in raws),
         gaps=list(dict.fromkeys(gap for raw in raws for gap in raw.gaps))[:MOST_GAPS],

@@ -1,7 +1,8 @@
 """Reads each partition of `for_each` by its own watermark, into a folder of its own."""
 
 import logging
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -12,8 +13,9 @@ from tidegate.meter import Report
 from tidegate.sources.http.api import Api
 from tidegate.sources.http.parents import folder_of
 from tidegate.sources.http.reading import Reading
+from tidegate.sources.protocol import Listener
 from tidegate.stores.batch import Batch
-from tidegate.stores.manifests import Checkpoint, Gap, Plan, Raw, joined
+from tidegate.stores.manifests import Checkpoint, Gap, Plan, Raw, joined, parts_in
 
 _MOST_NAMED = 3
 _MOST_EDGES = 20_000
@@ -45,11 +47,14 @@ class Partitions:
     api: Api
     unit: Plan
     report: Report
+    listener: Listener | None
     _counts: dict[str, int] = field(default_factory=dict)
+    _edges: int = 0
     _has_advanced: bool = False
 
     def __post_init__(self) -> None:
         self._pipeline = self.unit.definition.pipeline()
+        self._is_first_try = not self.batch.exists()
 
     def read(self) -> Raw:
         source = self.api.source
@@ -58,8 +63,7 @@ class Partitions:
         with ThreadPoolExecutor(source.concurrency) as pool:
             reads = [pool.submit(self._outcome, one) for one in wanted]
             try:
-                for read in as_completed(reads):
-                    read.result()
+                self._wait(dict(zip(reads, map(folder_of, wanted), strict=True)))
             except BaseException as error:
                 self.api.client.close()  # which ends the others, each with its checkpoint
                 pool.shutdown(cancel_futures=True)
@@ -73,8 +77,19 @@ class Partitions:
         raw = self._joined(outcomes)
         return replace(raw, is_sample=raw.is_sample or len(wanted) < len(source.partitions))
 
+    def _wait(self, folders: dict[Future[Raw | TidegateError], str]) -> None:
+        """It raises a failure as soon as it comes, and tells of the parts in the partitions' order."""
+        untold, parts = deque(folders), list[str]()
+        for read in as_completed(folders):
+            read.result()
+            while self.listener and untold and untold[0].done():
+                if isinstance(raw := (first := untold.popleft()).result(), Raw):
+                    parts += parts_in(folders[first], raw)
+                    self.listener(self.unit, parts)
+
     def _outcome(self, partition: dict[str, str]) -> Raw | TidegateError:
-        own = self.batch.sibling(f"{self.batch.id}/{(folder := folder_of(partition))}")
+        folder = folder_of(partition)
+        own = self.batch.sibling(f"{self.batch.id}/{folder}", is_new=self._is_first_try)
         if (raw := own.read(Raw)) and raw.plan.started_at == self.unit.started_at:
             return raw
 
@@ -84,7 +99,8 @@ class Partitions:
 
         # Its manifests would else each hold the watermarks of all.
         plan = replace(within_reach(self.api, self._plan(partition)), state=None)
-        reading = Reading(own, self.api, plan, partition, is_uncut=plan.window != self.unit.window)
+        is_uncut, has_edges = plan.window != self.unit.window, self._edges <= _MOST_EDGES
+        reading = Reading(own, self.api, plan, partition, is_uncut=is_uncut, has_edges=has_edges)
         try:
             raw = reading.run(report)
         except TidegateError as error:
@@ -96,6 +112,7 @@ class Partitions:
                 self._has_advanced = True
         own.write(raw)
         own.delete(Checkpoint)
+        self._edges += len(raw.edges)
         self._has_advanced = True
         return raw
 

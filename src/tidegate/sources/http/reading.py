@@ -59,8 +59,9 @@ class Reading:
         listener: Listener | None = None,
         *,
         is_uncut: bool = False,
+        has_edges: bool = True,
     ) -> None:
-        """`is_uncut` says that the plan's window may be wider than a slice."""
+        """`is_uncut` says that the plan's window may be wider than a slice. `has_edges` is for `Overlap`."""
         if (start := batch.read(Checkpoint)) and start.plan.started_at != plan.started_at:
             start = None
         if start:
@@ -75,6 +76,7 @@ class Reading:
         self._holds_secret = self._start.holds_secret
         self._is_sample = self._has_new_parents = False
         self._levels = listings(api, plan.definition.pipeline(), plan, batch, partition)
+        self._has_edges = has_edges and self._levels[-1].cursor is not None
         self._pool = ThreadPoolExecutor(api.source.concurrency)
 
     @property
@@ -103,7 +105,7 @@ class Reading:
             plan=self._plan,
             parts=parts,
             records=end.records,
-            edges=self._overlap.digests() if self._levels[-1].cursor else [],
+            edges=self._overlap.digests(),
             gaps=list(end.gaps),
             gone=list(end.gone),
             has_new_parents=self._has_new_parents,
@@ -152,7 +154,8 @@ class Reading:
                 if not page.files:
                     records = _own_records(page, listing)
                     self._landing.add(self._raw_page(page, listing, parent), len(records))
-                    self._overlap.add(records, len(page.body.content), parent)
+                    if self._has_edges:
+                        self._overlap.add(records, len(page.body.content), parent)
             if progress:
                 self._mark([], progress=progress)
                 self._report(self._landing.records or progress.records, progress.total)
@@ -208,10 +211,9 @@ class Reading:
                     children.files += self._raw_files(page, step, record)
                     if page.count:
                         write_pages(children.pages, [self._raw_page(page, step, record)])
-                        children.overlap.add(
-                            records := _own_records(page, step), len(page.body.content), record
-                        )
-                        children.records += len(records)
+                        children.records += len(records := _own_records(page, step))
+                        if self._has_edges:
+                            children.overlap.add(records, len(page.body.content), record)
             except Refused as error:
                 # One whose first page still answers is there, whatever a later page says.
                 is_gone = error.status in (404, 410) and not (is_second and has_answered)

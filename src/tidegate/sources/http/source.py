@@ -40,7 +40,7 @@ class HttpReader(Reader[HttpSource]):
                 stack.enter_context(closing((api := Api(self.source, batch.scratch, session)).client))
                 report = stack.enter_context(meter("extract"))
                 if self.source.for_each:
-                    return Partitions(batch, api, unit, report).read()
+                    return Partitions(batch, api, unit, report, listener).read()
                 return Reading(batch, api, within_reach(api, unit), {}, listener).run(report)
         except Parked as parked:
             idle = 0 if parked.has_advanced else (batch.read(_Parkings) or _Parkings()).idle + 1
