@@ -14,6 +14,7 @@ from tidegate.engine import head_start
 from tidegate.engine.extract import extract
 from tidegate.sources.http import landing
 from tidegate.stores.manifests import Raw
+from tidegate.transform import typist
 
 PAGED = {"pagination": {"type": "page"}}
 
@@ -53,6 +54,22 @@ def test_partitions_are_typed_in_their_own_order_whichever_ends_first(project, a
     assert overlapped.counts() == (9, 7, 2, 0)
     assert project.rows() == list(range(1, 8))
     assert project.stages("extract transform", "b1")["warnings"] == overlapped["warnings"]
+
+
+def test_a_second_process_that_lags_does_not_keep_a_parked_run_asking(project, api, monkeypatch):
+    refused = []
+
+    def answer(call):
+        if (shop := int(call.path.rpartition("/")[2])) < 350:
+            return [{"id": shop}]
+        refused.append(shop)
+        return Reply(status=429, headers={"Retry-After": "1800"})
+
+    monkeypatch.setattr(typist, "type_piece", lambda *_: time.sleep(60))
+    api.serve(answer)
+    project.pipeline(source={"path": "/{shop}", "for_each": {"shop": list(map(str, range(450)))}})
+    assert "rate limit is used up" in project.run(code=75)["error"]
+    assert len(refused) < 50
 
 
 def test_parts_that_another_try_has_replaced_are_not_loaded(project, api, monkeypatch):

@@ -4,11 +4,12 @@ It is a second process, since both stages spend most of their time in Python, an
 """
 
 import multiprocessing
+import selectors
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from ctypes import c_int64
-from functools import cache
+from functools import cache, partial
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -21,6 +22,7 @@ from tidegate.errors import Temporary
 from tidegate.meter import meter
 from tidegate.quality.compat import import_gx
 from tidegate.sources.protocol import reader_of
+from tidegate.stores import erasures
 from tidegate.stores.batch import Batch, open_batch
 from tidegate.stores.locks import LONGEST_WAIT
 from tidegate.stores.manifests import Plan, Raw, Staged
@@ -36,6 +38,7 @@ class HeadStart:
         self._definition, self._options = definition, options
         self._process: BaseProcess | None = None
         self._sent: list[str] = []
+        self._erased_keys = 0
 
     def steps(self) -> dict[Stage, Callable[[Batch], Summary]]:
         return {
@@ -49,7 +52,7 @@ class HeadStart:
         if not self._definition.source_model.batch_per_file:
             self._start(batch)  # before any thread starts
         with self._stopped_on_failure():
-            summary = extract(batch, self._definition, self._options, self._landed)
+            summary = extract(batch, self._definition, self._options, partial(self._landed, batch))
         if not self._sent or summary.status == "empty":
             self._stop()
         return summary
@@ -60,7 +63,7 @@ class HeadStart:
             if sum(landed) >= FROM_FILE_BYTES:
                 raw = batch.require(Raw, "extract")
                 self._start(batch)
-                self._landed(raw.plan, raw.parts)
+                self._landed(batch, raw.plan, raw.parts)
         with self._stopped_on_failure():
             return self._finish(batch) if self._sent else stages.transform(batch)
 
@@ -104,14 +107,26 @@ class HeadStart:
             self._stop()
             raise
 
-    def _landed(self, plan: Plan, parts: Sequence[str]) -> None:
-        if new := parts[len(self._sent) :]:
-            self._send(*([] if self._sent else [plan]), *new)
-            self._sent += new
+    def _landed(self, batch: Batch, plan: Plan, parts: Sequence[str]) -> None:
+        """It never waits for the other process, since the read must go on, and notice its own failures."""
+        if parts and not self._sent:
+            self._erased_keys = erasures.read(batch.lake, batch.pipeline).size
+            self._send(plan, parts[0])
+            self._sent.append(parts[0])
+        with selectors.DefaultSelector() as room:
+            room.register(self._pipe, selectors.EVENT_WRITE)
+            while len(self._sent) < len(parts) and room.select(0):
+                self._send(part := parts[len(self._sent)])
+                self._sent.append(part)
+
+    def _is_outdated(self, batch: Batch, raw: Raw) -> bool:
+        """By another try of the extract, or by an erasure. The other process has stored nothing yet."""
+        has_other_parts = raw.parts[: len(self._sent)] != self._sent
+        return has_other_parts or erasures.read(batch.lake, batch.pipeline).size != self._erased_keys
 
     def _finish(self, batch: Batch) -> Summary:
         raw = batch.require(Raw, "extract")
-        if raw.parts[: len(self._sent)] != self._sent:  # another try of the extract has ended meanwhile
+        if self._is_outdated(batch, raw):
             self._stop()
             self._sent.clear()
             return stages.transform(batch)
@@ -123,7 +138,7 @@ class HeadStart:
                 report(self._done.value, raw.records or None)
         assert self._process
         summary: Summary = receive(self._pipe, self._process)
-        batch.written.append(batch.key(Staged.filename))
+        batch.written.add(batch.key(Staged.filename))
         return summary
 
     def _stop(self) -> None:

@@ -47,7 +47,7 @@ class Batch:
     warehouse: Warehouse
     scratch: Path
     """A local folder, which spares the stages of one process from fetching what they have just stored."""
-    written: list[str] = field(default_factory=list, compare=False)
+    written: set[str] = field(default_factory=set, compare=False)
     """The keys of the manifests that it and its siblings have written."""
     is_new: bool = False
     """Its folder is known to have been empty, so the lake is asked only for manifests in `written`."""
@@ -64,7 +64,7 @@ class Batch:
 
     def write(self, manifest: Manifest) -> None:
         self.lake.put(manifest.bucket, self.key(manifest.filename), encode(manifest))
-        self.written.append(self.key(manifest.filename))
+        self.written.add(self.key(manifest.filename))
 
     def delete(self, kind: type[Manifest]) -> None:
         """Only if it is there, since a versioned bucket would keep a marker even of nothing."""

@@ -1,9 +1,16 @@
 """An erasure beside work that goes on: new pages, batches between their stages, and kills."""
 
+import multiprocessing
+import subprocess
+import sys
+
 import pytest
 
 from tests.crashing import running_forker
 from tests.engine.erase.people import ADA, ADDRESSES, BOB, COLUMNS, CY, ada, person
+from tests.fake_api import page_of
+from tidegate.sources.http import landing
+from tidegate.transform import chunks, typist
 
 
 def test_a_key_that_the_source_goes_on_sending_is_only_in_new_raw_pages_until_the_sweep(
@@ -37,6 +44,33 @@ def test_a_batch_that_was_under_way_goes_on_without_the_key(project, api, stored
     for stage in ("transform", "validate", "load")[done.count(" ") :]:
         project.stages(stage, "b1")
     assert (stored(*ADA), project.rows()) == (set(), [8])
+
+
+@pytest.mark.parametrize("max_rejected", [0, 1])
+def test_a_run_that_has_typed_a_key_while_it_reads_on_stores_nothing_of_it_after_its_erasure(
+    project, api, stored, monkeypatch, max_rejected
+):
+    has_typed, type_piece, erasures = multiprocessing.Event(), typist.type_piece, []
+    monkeypatch.setattr(landing, "PART_BYTES", 1)
+    monkeypatch.setattr(chunks, "CHUNK_RECORDS", 1)
+    monkeypatch.setattr(typist, "type_piece", lambda *given: has_typed.set() or type_piece(*given))
+    records = [ada(age="Lovelace"), *(person(number, "Di", "di@shop.test") for number in range(10, 16))]
+
+    def answer(call):
+        if call.query["page"] == "7" and not erasures and has_typed.wait(30):
+            command = [sys.executable, "-m", "tidegate.cli", "erase", "items", "--key", "id=7"]
+            erasures.append(subprocess.run(command, capture_output=True, check=False).returncode)
+        return page_of(records, call, 1)
+
+    project.pipeline(COLUMNS, {"pagination": {"type": "page"}}, max_rejected=max_rejected)
+    api.serve(lambda call: page_of([ada()], call, 1))
+    project.run()
+    has_typed.clear()
+    api.serve(answer)
+    project.run()
+
+    assert (erasures, project.rows()) == ([0], list(range(10, 16)))
+    assert {place.split("/")[0] for place in stored(*ADA)} == {"raw"}
 
 
 def test_a_transform_that_began_before_an_erasure_and_ended_after_it_publishes_nothing_of_the_key(
