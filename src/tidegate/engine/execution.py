@@ -121,7 +121,7 @@ class Execution:
 
     def _open(self, scratch: Path) -> tuple[Batch, Delivery | None]:
         if self._within:
-            self._batch = dataclasses.replace(self._within, id=self._batch_id, scratch=scratch, written=[])
+            self._batch = dataclasses.replace(self._within, id=self._batch_id, scratch=scratch, written=set())
             return self._batch, None
         batch = open_batch(self._name, self._batch_id, scratch)
         # No retry would put right an audit row that some files left for their whole run.
