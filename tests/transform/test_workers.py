@@ -5,13 +5,14 @@ import re
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.fake_api import SECRET, numbered, page_of
+from tests.fake_api import SECRET, Reply, numbered, page_of
 from tidegate.sources.http import landing
 from tidegate.transform import typist, workers
 
@@ -47,6 +48,13 @@ def staged(project):
     return found
 
 
+def note_who_types(monkeypatch, folder):
+    lots = typist.Typist._lots
+    monkeypatch.setattr(
+        typist.Typist, "_lots", lambda *job: (folder / f"{os.getpid()}.pid").touch() or lots(*job)
+    )
+
+
 def test_workers_stage_what_one_process_does(project, api, monkeypatch, tmp_path):
     records = [
         {"id": n % 17 if n % 7 else "x", "at": n, "lines": {"data": [{"n": n}] * (n % 3)}}
@@ -57,12 +65,7 @@ def test_workers_stage_what_one_process_does(project, api, monkeypatch, tmp_path
     children = [{"name": "shop.lines", "from": "lines.data", "columns": {"n": "bigint"}}]
     source = PAGED | {"incremental": {"column": "at"}}
     project.pipeline({"at": "bigint"}, source, max_rejected=3, children=children)
-    lots = typist.Typist._lots
-    monkeypatch.setattr(
-        typist.Typist,
-        "_lots",
-        lambda *task, **how: (tmp_path / f"{os.getpid()}.pid").touch() or lots(*task, **how),
-    )
+    note_who_types(monkeypatch, tmp_path)
     outcome = project.stages("extract transform", "b1")
     assert (outcome["rejected"], outcome["duplicates"]) == (3, 5)
     assert len(list(tmp_path.glob("*.pid"))) == 3
@@ -108,11 +111,46 @@ def test_workers_keep_to_partitions_masks_secrets_and_erased_keys(project, api, 
     assert staged(project) == staged_by_one_process(project, monkeypatch, "b2")
 
 
+def test_a_run_gives_parts_to_workers_while_it_reads(project, api, monkeypatch, tmp_path):
+    records = [{"id": n % 17 if n % 7 else "x"} | ({"rare": 1} if n % 9 == 0 else {}) for n in range(1, 24)]
+
+    def answer(call):
+        deadline = time.monotonic() + 30
+        while call.query["page"] == "8" and len(list(tmp_path.glob("*.pid"))) < 3:
+            if time.monotonic() > deadline:
+                return Reply(status=400)
+            time.sleep(0.01)
+        return page_of(records, call, 3)
+
+    api.serve(answer)
+    project.pipeline(source=PAGED, max_rejected=3)
+    note_who_types(monkeypatch, tmp_path)
+    outcome = project.run()
+    assert outcome.counts() == (23, 15, 3, 5)
+    assert staged(project) == staged_by_one_process(project, monkeypatch, outcome["batch"])
+
+
+@pytest.mark.parametrize("files", ["a", "b", "d", "ce"])
+def test_answers_that_are_files_keep_their_place_among_pages(project, api, monkeypatch, files):
+    def answer(call):
+        first = 10 * "abcde".index(shop := call.path[-1])
+        if shop in files:
+            return Reply(f"id\n{first}\nx\n", headers={"Content-Type": "text/csv"})
+        return [{"id": first}, {"id": "x"}]
+
+    api.serve(answer)
+    project.pipeline(source={"path": "/{shop}", "for_each": {"shop": list("abcde")}}, max_rejected=5)
+    outcome = project.run()
+    assert project.rows() == [0, 10, 20, 30, 40]
+    assert project.sql("SELECT position FROM tidegate.rejects ORDER BY 1") == [(2,), (4,), (6,), (8,), (10,)]
+    assert staged(project) == staged_by_one_process(project, monkeypatch, outcome["batch"])
+
+
 def test_a_fault_in_a_worker_is_told_in_a_line_and_keeps_its_traceback_for_the_log():
-    with pytest.raises(RuntimeError) as raised, workers.in_turn([lambda: [1 / 0]], 1) as results:
+    with pytest.raises(RuntimeError) as raised, workers.in_turn(lambda job: [1 / job], [0], 1) as results:
         next(results)
     assert str(raised.value) == "ZeroDivisionError: division by zero"
-    assert "1 / 0" in raised.value.__notes__[0]
+    assert "1 / job" in raised.value.__notes__[0]
 
 
 def test_what_ends_a_worker_fails_the_stage_and_stages_nothing(project, api, monkeypatch):
@@ -135,7 +173,7 @@ def test_workers_end_with_their_parent(number):
 import itertools, signal, time
 from tidegate.transform.workers import in_turn
 signal.signal(signal.SIGINT, signal.default_int_handler)
-with in_turn([itertools.count] * 2, 2) as results:
+with in_turn(itertools.count, [0, 0], 2) as results:
     print(next(results), flush=True)
     time.sleep(300)
 """

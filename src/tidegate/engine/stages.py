@@ -23,6 +23,7 @@ from tidegate.stores.manifests import Plan, Raw, SetAside, Staged
 from tidegate.stores.summary import Summary, summed
 
 if TYPE_CHECKING:
+    from tidegate.config.table import Child
     from tidegate.load.stage import Judge
     from tidegate.transform.rows import Piece
     from tidegate.transform.stage import Screen
@@ -68,17 +69,20 @@ def transform_parts(
 
     `recorded` stands in for what they hold.
     """
-    from tidegate.engine.erase.sieve import Sieve, decoded, decoded_by_part, decoded_keys
+    from tidegate.engine.erase.sieve import Sieve, decoded, decoded_keys, stands_alone
     from tidegate.transform import children, stage
     from tidegate.transform.typist import Records
 
     raw, unread = cache(partial(batch.require, Raw, "extract")), [parts]
-    landed = parts if isinstance(parts, Sequence) and recorded is None else ()
 
-    def decode(reader: Reader[Any], unit: Plan) -> Iterator["Piece"]:
-        if recorded is not None:
-            return iter(recorded)
-        return decoded(batch, reader, unit, unread.pop() if unread else raw().parts)
+    def parts_again() -> Iterable[str]:
+        return unread.pop() if unread else raw().parts
+
+    def decode(reader: Reader[Any], unit: Plan, some: Iterable[str]) -> Iterator["Piece"]:
+        return decoded(batch, reader, unit, some) if recorded is None else iter(recorded)
+
+    def lists_of(child: "Child", _: Iterable[str]) -> Iterator["Piece"]:
+        return children.records(parent, child, batch.scratch)
 
     summaries, accepted = [], (replay.rejects_by, replay.changes_by) if replay else ()
     # All or none, since children are typed from what their parent's transform leaves on this machine.
@@ -89,12 +93,13 @@ def transform_parts(
     for table in tables:
         unit, child = plan.under(table), parent.child_tables.get(table.table or "")
         if child:
-            records = Records(unit, partial(children.records, parent, child, batch.scratch), raw, [], report)
+            records = Records(unit, partial(lists_of, child), raw, [], report)
         else:
             reader = reader_of(table.pipeline())
             rows, keys = partial(decode, reader, unit), partial(decoded_keys, batch, reader)
-            by_part = decoded_by_part(batch, reader, unit, landed)
-            records = Records(unit, rows, raw, reader.warnings, report, keys, by_part=by_part)
+            records = Records(unit, rows, raw, reader.warnings, report, keys)
+            if recorded is None:
+                records = replace(records, parts=parts_again, stands_alone=partial(stands_alone, reader))
         records = replace(records, erased_keys=erased.size)
         if erased.made and not table.table:
             records = replace(records, sift=Sieve(table.pipeline(), erased).sifted)

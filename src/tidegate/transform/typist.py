@@ -4,7 +4,7 @@ from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import chain, islice
 
 import pyarrow as pa
 
@@ -25,13 +25,12 @@ MANY_VALUES = 500_000
 LOT_BYTES = 32 * 2**20
 _BYTES_OF_A_REJECT = 500
 
-Decode = Callable[[], Iterator[Piece]]
-
 
 @dataclass(frozen=True)
 class Records:
     plan: Plan
-    decode: Decode
+    decode: Callable[[Iterable[str]], Iterator[Piece]]
+    """Gives the records in some of `parts`."""
     raw: Callable[[], Raw]
     """The extract's manifest, which is there once `decode` has ended."""
     warnings: list[Notice]
@@ -42,8 +41,9 @@ class Records:
     sift: Sift = iter
     erased_keys: int = 0
     """The size of the erasures that `sift` goes by."""
-    by_part: Sequence[Decode] = ()
-    """The same records, if their parts have all landed and can each be decoded alone."""
+    parts: Callable[[], Iterable[str]] = tuple
+    """They are no sequence while they are still landing."""
+    stands_alone: Callable[[str], bool] = lambda _: False
 
 
 @dataclass
@@ -54,7 +54,7 @@ class _Lot:
     records: int = 0
     """Of the whole part, with its last lot."""
     tallies: tuple[Tally, Counter[str | None]] | None = None
-    """Of all the worker's parts, with the last lot of all."""
+    """Of all the worker's parts, in a last lot."""
 
 
 class Typist:
@@ -73,17 +73,38 @@ class Typist:
     def typing(self, batch: Batch) -> Iterator[Iterator[Typed]]:
         """Enter it before the threads start that write the rows, since a fork copies no thread."""
         records, count = self._records, workers.cores()
+        rest = iter(parts := records.parts())
         # A worker does not know the positions of its records, by which faults are known.
-        can_share = count > 1 and len(records.by_part) > 1 and not self._found
-        if not can_share or records.raw().records * len(self._as_read.table.columns) < MANY_VALUES:
-            yield self._typed(records.decode())
+        can_share = count > 1 and not self._found and self._are_many(parts)
+        first = list(islice(rest, 1 if can_share else 0))
+        if any(map(records.stands_alone, first)):
+            first += islice(rest, 1)
+        if len(first) < 2:
+            yield self._typed(records.decode(chain(first, rest)))
             return
         pa.array([0])  # has Arrow import what it needs, once for all workers
         batch.lake.disconnect()
-        last_turn = len(records.by_part) - count
-        tasks = [partial(self._lots, one, is_last=at >= last_turn) for at, one in enumerate(records.by_part)]
-        with workers.in_turn(tasks, count) as lots:
-            yield self._joined(lots)
+        rest, others = chain(first, rest), list[str]()
+
+        def jobs() -> Iterator[list[str]]:
+            for part in rest:
+                if not records.stands_alone(part):
+                    others.append(part)
+                    break
+                yield [part]
+            yield from [[]] * count
+
+        def own_lots() -> Iterator[_Lot]:
+            yield from self._lots(chain(others, rest)) if others else ()
+
+        with workers.in_turn(self._work, jobs(), count) as lots:
+            yield self._joined(chain(lots, own_lots()))
+
+    def _are_many(self, parts: Iterable[str]) -> bool:
+        if not isinstance(parts, Sequence):
+            return True  # a short read lands nothing before it ends
+        columns = len(self._as_read.table.columns)
+        return len(parts) > 1 and self._records.raw().records * columns >= MANY_VALUES
 
     def shares(self) -> dict[str, float]:
         """For each field, the share of the records that have it."""
@@ -110,13 +131,16 @@ class Typist:
                 self._fields.add_tally(lot.tallies[0])
                 self._digests.tally.update(lot.tallies[1])
 
-    def _lots(self, decode: Decode, *, is_last: bool) -> Iterator[_Lot]:
-        """Runs in a worker, on its copy of this typist."""
+    def _work(self, parts: list[str]) -> Iterable[_Lot]:
+        """Runs in a worker, on its copy of this typist. Its last job has no parts."""
+        return self._lots(parts) if parts else [_Lot(tallies=(self._fields.tally(), self._digests.tally))]
+
+    def _lots(self, parts: Iterable[str]) -> Iterator[_Lot]:
         lot, size, count = _Lot(), 0, 0
 
         def counted() -> Iterator[Piece]:
             nonlocal count
-            for piece in decode():
+            for piece in self._records.decode(parts):
                 count += length_of(piece)
                 yield piece
 
@@ -126,4 +150,4 @@ class Typist:
             if size >= LOT_BYTES:
                 yield lot
                 lot, size = _Lot(), 0
-        yield _Lot(lot.typed, count, (self._fields.tally(), self._digests.tally) if is_last else None)
+        yield _Lot(lot.typed, count)

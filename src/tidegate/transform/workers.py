@@ -6,9 +6,10 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import chain, cycle, islice, starmap
+from itertools import cycle
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any, TypeVar
 
 from tidegate.errors import Temporary, TidegateError, explaining_a_full_disk
 
+J = TypeVar("J")
 T = TypeVar("T")
 
 CGROUP = Path("/sys/fs/cgroup")
@@ -45,32 +47,47 @@ def _limit(*files: str) -> list[int]:
 
 
 @contextmanager
-def in_turn(tasks: Sequence[Callable[[], Iterable[T]]], count: int) -> Iterator[Iterator[T]]:
-    """Yields what the tasks yield, in order. A worker waits until its result is taken, so none pile up."""
+def in_turn(work: Callable[[J], Iterable[T]], jobs: Iterable[J], count: int) -> Iterator[Iterator[T]]:
+    """Yields what the work yields for each job, in order. The jobs may still be coming.
+
+    A worker waits until its result is taken, so none pile up.
+    """
     context = multiprocessing.get_context("fork")
     workers: dict[Connection, BaseProcess] = {}
     with ExitStack() as stack:
-        for first in range(min(count, len(tasks))):
+        for _ in range(count):
             ours, theirs = context.Pipe()
             stack.enter_context(ours)
-            arguments = (tasks[first::count], theirs, [*workers, ours])
+            arguments = (work, theirs, [*workers, ours])
             workers[ours] = worker = context.Process(target=_work, args=arguments, daemon=True)
             with theirs:
                 worker.start()
             stack.callback(worker.join)
             stack.callback(worker.kill)
-        yield chain.from_iterable(starmap(_results, islice(cycle(workers.items()), len(tasks))))
+        yield _results(jobs, workers)
 
 
-def _results(pipe: Connection, worker: BaseProcess) -> Iterator[Any]:
-    while (result := receive(pipe, worker)) is not None:
-        yield result
+def _results(jobs: Iterable[object], workers: dict[Connection, BaseProcess]) -> Iterator[Any]:
+    owing: deque[Connection] = deque()
+
+    def collected(leave: int) -> Iterator[Any]:
+        while len(owing) > leave:
+            pipe = owing.popleft()
+            while (result := receive(pipe, workers[pipe])) is not None:
+                yield result
+
+    for job, pipe in zip(jobs, cycle(workers)):
+        with suppress(ConnectionError):  # `receive` says why
+            pipe.send(job)
+        owing.append(pipe)
+        yield from collected(len(workers))
+    yield from collected(0)
 
 
-def _work(tasks: Sequence[Callable[[], Iterable[T]]], pipe: Connection, others: list[Connection]) -> None:
+def _work(work: Callable[[Any], Iterable[T]], pipe: Connection, others: list[Connection]) -> None:
     with as_worker(pipe, others):
-        for task in tasks:
-            for result in task():
+        while True:
+            for result in work(pipe.recv()):
                 pipe.send(result)
             pipe.send(None)
 
@@ -96,6 +113,7 @@ def as_worker(pipe: Connection, parents_ends: Iterable[Connection]) -> Iterator[
         end.close()  # so that the pipe breaks if the parent is killed
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
+    multiprocessing.current_process().daemon = False  # so that it may have workers of its own
     with suppress(ConnectionError):
         try:
             with explaining_a_full_disk():

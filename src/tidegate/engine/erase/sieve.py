@@ -1,10 +1,9 @@
 """Keeps the records that have an erased key from every stage."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -24,7 +23,6 @@ from tidegate.transform.arrays import to_array
 from tidegate.transform.chunks import Chunk
 from tidegate.transform.fields import FieldCounter
 from tidegate.transform.rows import Columns, Piece, columns_of, length_of
-from tidegate.transform.typist import Decode
 
 TELLING = 5
 """A shorter value may stand anywhere by chance, so it is recognised only in its column."""
@@ -49,11 +47,8 @@ def decoded(batch: Batch, reader: Reader[Any], unit: Plan, parts: Iterable[str])
     return reader.decode(batch, unit, chain(first, rest))
 
 
-def decoded_by_part(batch: Batch, reader: Reader[Any], unit: Plan, parts: Sequence[str]) -> list[Decode]:
-    """Likewise, a function for each part, or none unless all stand alone."""
-    if any(is_remains(part) or not reader.stands_alone(part) for part in parts):
-        return []
-    return [partial(reader.decode, batch, unit, [part]) for part in parts]
+def stands_alone(reader: Reader[Any], part: str) -> bool:
+    return not is_remains(part) and reader.stands_alone(part)
 
 
 def decoded_keys(batch: Batch, reader: Reader[Any], parts: Iterable[str], table: Table) -> Iterator[Piece]:
