@@ -1,6 +1,7 @@
 """The command line. Each command imports its work when it is called, to keep --help quick."""
 
 import gc
+import os
 import signal
 from importlib.metadata import version
 from types import FrameType
@@ -54,6 +55,8 @@ def _stop(number: int, _: FrameType | None) -> None:
 
 def main() -> None:
     execution.owns_process = True
+    # numpy starts a thread for each core, which would else spin for 70 ms while it waits for work.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Decoded records hold no cycles, and looking for some among millions of them takes a third of the time.
     gc.set_threshold(1_000_000, 20, 100)
     for number in (signal.SIGINT, signal.SIGTERM):

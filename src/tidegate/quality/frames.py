@@ -25,6 +25,8 @@ _READS_ORDER = re.compile("creasing|greater_than_b|column_(values|min|max)_to_be
 _READS_SPREAD = re.compile("stdev|z_score|outlier")
 _COMPARES_COLUMNS = re.compile("pair_values_(a_to_be|to_be_equal)|multicolumn")
 _BOUNDS_ARE_VALUES = re.compile("column_(values|min|max|sum|mean|median)_to_be_between")
+_LOOK_UP = ("expect_column_values_to_be_in_set", "expect_column_values_to_not_be_in_set")
+"""For these GX needs no Python string for each row, and takes a fifth of the time without."""
 OBSERVES_VALUES = re.compile("_(min|max|sum|mean|median)_to_be|common_value|distinct_values|quantile")
 _STATISTICS = {f"expect_column_{name}_to_be_between": one for name, one in numbers.STATISTICS.items()}
 
@@ -127,7 +129,10 @@ def _compared(
         return each_value(observed, show)
 
     encoded = dict(zip(arrays, encoding.columns, strict=True))
-    data = {name: encoded[name] if name in encoded else one.plain() for name, one in columns.items()}
+    data = {
+        name: encoded[name] if name in encoded else one.plain(in_arrow=kind in _LOOK_UP)
+        for name, one in columns.items()
+    }
     return _frame(data, with_values(kind, kwargs, in_order, encode), decode=decode)
 
 

@@ -73,13 +73,14 @@ class Values:
         times = self.array.cast(pa.timestamp("us")) if self.type.base == "date" else self.array
         return times.cast(pa.int64())
 
-    def plain(self) -> Any:
-        """Text or booleans in numpy, spelled so that values which Postgres holds equal are equal."""
+    def plain(self, *, in_arrow: bool = False) -> Any:
+        """Text or booleans, spelled so that values which Postgres holds equal are equal."""
         if self.family == "boolean":
             return self.array.to_numpy()
+        texts = self.array
         if self.type.base in ("jsonb", "text[]"):
-            return _strings(_respelled(self._text(), lambda text: _canonical(_decode_json(text))))
-        return _strings(self.array)
+            texts = _respelled(self._text(), lambda text: _canonical(_decode_json(text)))
+        return pd.arrays.ArrowStringArray(texts) if in_arrow else _strings(texts)
 
     def read(self, value: Any) -> Any:
         """A value in a suite, in the form of `numbers` or `plain`. YAML has no dates, and 404 is a number."""

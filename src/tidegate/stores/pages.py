@@ -52,9 +52,12 @@ RawFile = tuple[Label, Path]
 
 
 def write_pages(stream: IO[bytes], pages: list[RawPage]) -> None:
+    stream.writelines(_pieces(pages))
+
+
+def _pieces(pages: list[RawPage]) -> Iterator[bytes]:
     for label, body in pages:
-        for piece in (msgspec.json.encode(label), b"\n", body, b"\n"):
-            stream.write(piece)
+        yield from (msgspec.json.encode(label), b"\n", body, b"\n")
 
 
 def pages_in(stream: IO[bytes]) -> Iterator[RawPage]:
@@ -65,10 +68,8 @@ def pages_in(stream: IO[bytes]) -> Iterator[RawPage]:
 
 
 def write_part(batch: Batch, number: int, pages: list[RawPage], kind: str = "pages") -> str:
-    packed, compressor = io.BytesIO(), zstandard.ZstdCompressor(level=1, write_checksum=True)
-    with compressor.stream_writer(packed, closefd=False) as stream:
-        write_pages(stream, pages)
-    content = packed.getvalue()
+    # In one call, since a thread must wait for Python's lock after each.
+    content = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(b"".join(_pieces(pages)))
     # Two tries of one extract may run at once. Named by content, their parts cannot overwrite each other.
     filename = f"{kind}-{number:05}-{_digest(content)}.zst"
     batch.lake.put("raw", batch.key(filename), content)

@@ -35,6 +35,8 @@ class Chunk:
     """For a child table: `_read_at` and the other columns that no record holds, as Arrow arrays."""
     has_floats: bool = False
     """Whether its source has NaN and the infinities, which JSON has only as text."""
+    decoded: list[Any] = field(default_factory=list)
+    """Kept so that values are freed record by record. Column by column would scatter the next chunk's."""
 
     def extend(self, raws: list[Raw], twins: list[Raw] | None, parent: Any, read_at: datetime) -> None:
         start = len(self.raws)

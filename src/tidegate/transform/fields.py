@@ -62,7 +62,8 @@ class FieldCounter:
 
     def read(self, chunk: Chunk) -> Picked:
         structs = self._structs(chunk.raws) if self._records else None
-        picked = self.add(structs or chunk.records(), are_structs=bool(structs))
+        chunk.decoded = structs or chunk.records()
+        picked = self.add(chunk.decoded, are_structs=bool(structs))
         for path, former in self._former.items():
             for index, value in enumerate(picked[former]):
                 if value is not None and picked[path][index] is None and path[0] not in chunk.record(index):

@@ -1,5 +1,6 @@
 """Which records of a list were read. numpy is imported only once it is needed."""
 
+import struct
 import uuid
 from array import array
 from bisect import bisect_right
@@ -37,7 +38,8 @@ class Seen:
 
     def count(self) -> int:
         """Of the records, with one that came on several pages counted once."""
-        return self._versions.distinct() + self.twice_on_a_page
+        distinct = self._versions.distinct() if self.has_repeats() else self._versions.added
+        return distinct + self.twice_on_a_page
 
     def has_repeats(self) -> bool:
         """Whether a record came on more than one page."""
@@ -59,13 +61,14 @@ class Hashes:
         self._runs: list[tuple[Path, list[int]]] = []
         """Each with the places at which its ranges start and end."""
         self._distinct: int | None = 0
+        self._sorted: NDArray[int64] | None = None
 
     def add(self, page: list[int]) -> int:
         """Those that a page has twice are added once. It says how many it left out."""
         unique = page if len(distinct := set(page)) == len(page) else list(distinct)
         if unique:
-            self._distinct = None if self.added else len(unique)
-            self._latest.fromlist(unique)
+            self._distinct, self._sorted = None if self.added else len(unique), None
+            self._latest.frombytes(struct.pack(f"{len(unique)}q", *unique))  # thrice as quick as `fromlist`
             self.added += len(unique)
         if len(self._latest) >= MOST_IN_MEMORY:
             self._spill()
@@ -103,7 +106,8 @@ class Hashes:
         import numpy as np
 
         if not self._runs:
-            yield np.sort(self._latest)
+            self._sorted = np.sort(self._latest) if self._sorted is None else self._sorted
+            yield self._sorted
             return
         if self._latest:
             self._spill()

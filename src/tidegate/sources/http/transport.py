@@ -111,7 +111,7 @@ class Transport:
         parts = urlsplit(request.url)
         origin, headers = f"{parts.scheme}://{parts.netloc}", self._headers | dict(request.headers)
         headers |= {"Host": parts.netloc} if request.is_foreign else {}  # its pool knows only an address
-        prepared = requests.Request(request.method, request.url, headers, data=request.body).prepare()
+        prepared = _prepared(request, headers)
         if request.is_foreign:  # its address is checked anew each time
             route = self._route(origin, prepared, is_foreign=True)
         elif origin in self._routes:
@@ -162,6 +162,17 @@ class Transport:
             file.unlink()
             raise
         return file
+
+
+def _prepared(request: Request, headers: dict[str, str]) -> requests.PreparedRequest:
+    """As `prepare` does it, less the cookies, hooks and parameters, which take half of its time."""
+    prepared = requests.PreparedRequest()
+    prepared.prepare_method(request.method)
+    prepared.prepare_url(request.url, "")
+    prepared.prepare_headers(headers)
+    prepared.prepare_body(request.body, None)
+    prepared.prepare_auth(None)
+    return prepared
 
 
 def _opened(file: Path) -> io.BufferedIOBase:
