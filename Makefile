@@ -37,6 +37,7 @@ lint-workflows: $(INSTALLED) ## Check .github/ with actionlint and zizmor
 
 bench: $(INSTALLED) ## Time Tidegate beside dlt; ARGS=--help lists the cases
 	UV_PROJECT_ENVIRONMENT=.tidegate/dlt $(UV) sync --quiet --locked --only-group bench
+	UV_PROJECT_ENVIRONMENT=.tidegate/etl $(UV) sync --quiet --locked --no-dev --extra inbox --extra metrics --extra sources
 	$(BIN)/python -m benchmarks $(ARGS)
 
 hooks: $(INSTALLED) ## Run the quick checks before each commit

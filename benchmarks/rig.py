@@ -28,7 +28,8 @@ from tidegate.stores.summary import STAGES
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = samples_in(ROOT)
-TIDEGATE = Path(sys.executable).with_name("tidegate")
+TIDEGATE = ROOT / ".tidegate/etl/bin/tidegate"
+"""With the ETL image's packages and no others, as in a pod."""
 
 _numbers = count()
 
