@@ -1,5 +1,7 @@
 """The simulation also holds a rebuild against every mode and order of loads."""
 
+import threading
+
 import pytest
 
 from tests.engine.taking_back import delete_pages, everything, reading_files, rebuild, undo, whole
@@ -207,6 +209,16 @@ def test_pages_that_are_gone_stop_it_only_if_they_are_needed(source, project):
     source.pipeline("merge", windowed=False)
     assert rebuild(project, code=65)["error_details"] == {"batches": [first]}
     assert everything(project) == stored
+
+
+def test_a_session_that_is_still_ending_is_not_taken_for_another_rebuild(source, project):
+    source.pipeline("merge")
+    source.run("1:a@1")
+    last = connect(project.stores["warehouse"])
+    lock(last, "rebuild items", for_session=True)
+    threading.Timer(1, last.close).start()
+
+    assert rebuild(project)["written"] == 0
 
 
 def test_bad_input_and_a_kill_change_nothing(source, project, monkeypatch):

@@ -3,8 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any, Self, TypeVar
 
@@ -49,12 +49,23 @@ def try_lock(session: psycopg.Connection[Any], name: str) -> bool:
 
 def lock_batches(session: psycopg.Connection[Any], pipeline: str) -> None:
     """An undo and a rebuild read the raw pages that an erasure replaces, so only one may be at work."""
-    if not try_lock(session, f"rebuild {pipeline}"):
+    try:
+        # The last one's lock outlasts its command, until Postgres has dropped its temporary tables.
+        with _brief_waits(session):
+            lock(session, f"rebuild {pipeline}", for_session=True)
+    except LockNotAvailable:
         raise Temporary(
             "Another erasure, undo or rebuild of this pipeline is at work. Nothing was changed. Try again"
             " once that has ended.",
             "blocked",
-        )
+        ) from None
+
+
+@contextmanager
+def _brief_waits(session: psycopg.Connection[Any]) -> Iterator[None]:
+    with session.transaction():
+        session.execute(f"SET LOCAL lock_timeout = '{_WAIT_SECONDS}s'")
+        yield
 
 
 def retry_while_locked(
@@ -69,8 +80,7 @@ def retry_while_locked(
         try:
             while True:
                 try:
-                    with session.transaction():
-                        session.execute(f"SET LOCAL lock_timeout = '{_WAIT_SECONDS}s'")
+                    with _brief_waits(session):
                         return attempt()
                 except (LockNotAvailable, DeadlockDetected):
                     blocked_since = blocked_since or time.monotonic() - _WAIT_SECONDS
