@@ -9,8 +9,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 from psycopg import sql
 
+from tests import economies
 from tests.browser import browser, tab  # noqa: F401
 from tests.databases import app_mysql, app_postgres, mysql_source, postgres_source  # noqa: F401
+from tests.economies import built_once  # noqa: F401
 from tests.fake_api import running_api
 from tests.project import Project
 from tests.public_data import public_data  # noqa: F401
@@ -26,6 +28,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _prefixes = (f"test{number}" for number in itertools.count())
+
+
+def pytest_collection_finish():
+    economies.compile_the_source()
+    economies.collect_garbage_seldom()
 
 
 @pytest.fixture(scope="session")
@@ -44,6 +51,7 @@ def postgres(tmp_path_factory):
             # Tests crash Postgres, never the machine, so nothing needs to reach the disk.
             session.execute("ALTER SYSTEM SET fsync = off")
             session.execute("SELECT pg_reload_conf()")
+            economies.log_in_quickly(session, server.connection["password"])
         yield server
 
 

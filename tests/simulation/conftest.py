@@ -1,8 +1,6 @@
 import json
-import os
 from collections import Counter
 
-import boto3
 import pytest
 
 from tests.fake_api import running_api
@@ -12,25 +10,12 @@ from tests.simulation.setups import DATABASE
 from tidegate.ops.sandbox.postgres import connect
 
 
-def _once_a_process(make_client):
-    """To build a client and load its models for each command would take a third of the time."""
-    clients = {}
-
-    def client(*given, **named):
-        if os.getpid() not in clients:
-            clients[os.getpid()] = make_client(*given, **named)
-        return clients[os.getpid()]
-
-    return client
-
-
 @pytest.fixture
 def simulate(postgres, api, tmp_path, monkeypatch):
     """Starts a scenario, on an empty warehouse and an empty lake. A test that fails prints its last one."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", json.dumps(postgres.connection))
     monkeypatch.setenv("AIRFLOW_CONN_API", json.dumps({"conn_type": "http", "host": api.url}))
-    monkeypatch.setattr(boto3, "client", _once_a_process(boto3.client))
     with running_api() as lake, connect(postgres.connection) as session:
 
         def start(setup, scenario=Scenario):
