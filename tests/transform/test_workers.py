@@ -130,6 +130,28 @@ def test_a_run_gives_parts_to_workers_while_it_reads(project, api, monkeypatch, 
     assert staged(project) == staged_by_one_process(project, monkeypatch, outcome["batch"])
 
 
+@pytest.mark.parametrize(
+    ("shop", "item"),
+    [({}, {SECRET: 1}), ({}, {"lines": [{"n": SECRET}]}), ({"rate": SECRET}, {})],
+    ids=["name of a field", "child", "parent"],
+)
+def test_a_run_masks_a_secret_that_only_one_worker_has_met(project, api, monkeypatch, shop, item):
+    def answer(call):
+        if call.path == "/shops":
+            return [{"id": n} | shop for n in range(4)]
+        return [{"id": int(call.path[-1])} | item]
+
+    api.serve(answer)
+    source = {"path": "/shops/{id}", "parent": {"path": "/shops"}, "auth": {"type": "bearer"}}
+    children = [{"name": "shop.lines", "from": "lines", "columns": {"n": "bigint"}, "max_rejected": 4}]
+    project.pipeline({"rate": {"type": "numeric", "parent": True}}, source, max_rejected=4, children=children)
+    outcome = project.run()
+    stored = [one for key, one in project.objects("staged").items() if not key.endswith(".parquet")]
+    told = repr([outcome, stored, project.sql("SELECT * FROM tidegate.fields")])
+    assert ("***" in told, "s3cr3t" in told) == (True, False)
+    assert staged(project) == staged_by_one_process(project, monkeypatch, outcome["batch"])
+
+
 @pytest.mark.parametrize("files", ["a", "b", "d", "ce"])
 def test_answers_that_are_files_keep_their_place_among_pages(project, api, monkeypatch, files):
     def answer(call):

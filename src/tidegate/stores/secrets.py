@@ -48,8 +48,8 @@ def protect(secret: str) -> None:
         _telltales.update(run.encode() for run in runs if not any(other in run for other in runs - {run}))
 
 
-def are_known() -> bool:
-    return bool(_patterns)
+def known() -> set[str]:
+    return set(_patterns)
 
 
 def protect_echoes(content: bytes, spans: Iterable[Span]) -> None:

@@ -3,13 +3,14 @@
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 import pyarrow as pa
 
 from tidegate.config.window import Window
 from tidegate.errors import Notice
+from tidegate.stores import secrets
 from tidegate.stores.batch import Batch
 from tidegate.stores.manifests import Plan, Raw
 from tidegate.stores.rejects import Fault
@@ -55,6 +56,8 @@ class _Lot:
     """Of the whole part, with its last lot."""
     tallies: tuple[Tally, Counter[str | None]] | None = None
     """Of all the worker's parts, in a last lot."""
+    known: set[str] = field(default_factory=secrets.known)
+    """The secrets that the worker knows. In a run it learns only those that its own parts echo."""
 
 
 class Typist:
@@ -125,7 +128,10 @@ class Typist:
     def _joined(self, lots: Iterable[_Lot]) -> Iterator[Typed]:
         before = 0
         for lot in lots:
-            yield from (typed.moved(before) for typed in lot.typed)
+            for secret in lot.known:
+                secrets.protect(secret)
+            typed = lot.typed if lot.known == secrets.known() else map(_masked, lot.typed)
+            yield from (one.moved(before) for one in typed)
             before += lot.records
             if lot.tallies:
                 self._fields.add_tally(lot.tallies[0])
@@ -136,7 +142,7 @@ class Typist:
         return self._lots(parts) if parts else [_Lot(tallies=(self._fields.tally(), self._digests.tally))]
 
     def _lots(self, parts: Iterable[str]) -> Iterator[_Lot]:
-        lot, size, count = _Lot(), 0, 0
+        lot, size, count = list[Typed](), 0, 0
 
         def counted() -> Iterator[Piece]:
             nonlocal count
@@ -145,9 +151,14 @@ class Typist:
                 yield piece
 
         for typed in self._typed(counted()):
-            lot.typed.append(typed)
+            lot.append(typed)
             size += typed.rows.get_total_buffer_size() + _BYTES_OF_A_REJECT * len(typed.rejects)
             if size >= LOT_BYTES:
-                yield lot
-                lot, size = _Lot(), 0
-        yield _Lot(lot.typed, count)
+                yield _Lot(lot)
+                lot, size = [], 0
+        yield _Lot(lot, count)
+
+
+def _masked(typed: Typed) -> Typed:
+    """A reject may quote its parent record, which lay in another worker's part."""
+    return replace(typed, rejects=[one.masked() for one in typed.rejects])

@@ -57,7 +57,7 @@ def _echoed(file: Path) -> tuple[str, ...]:
     found: set[str] = set()
     with suppress(BadData), file.open("rb") as stream:  # the transform says what is wrong with it
         end = b""
-        for block in _blocks(stream) if secrets.are_known() else ():
+        for block in _blocks(stream) if secrets.known() else ():
             text = end + block.replace(b"\0", b"")  # as in UTF-16
             found |= {text.decode(errors="replace")[slice(*span)] for span in secrets.echoes(text)}
             end = text[-_LONGEST_SECRET:]
