@@ -14,6 +14,7 @@ import pytest
 
 from tests.fake_api import SECRET, Reply, numbered, page_of
 from tidegate.sources.http import landing
+from tidegate.stores import pages
 from tidegate.transform import typist, workers
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are forks")
@@ -206,6 +207,23 @@ with in_turn(itertools.count, [0, 0], 2) as results:
         parent.send_signal(number)
         assert len(children) == 2
         assert parent.communicate(timeout=60)[0] == b""  # the workers hold this pipe too
+
+
+def test_a_run_that_fails_leaves_no_worker_waiting_for_the_lake(project, api, monkeypatch, tmp_path):
+    def answer(call):
+        if int(call.query["page"]) > 3 and any(tmp_path.glob("*.pid")):
+            return Reply(status=400)
+        return numbered(1, int(call.query["page"]))
+
+    api.serve(answer)
+    project.pipeline(source=PAGED)
+    monkeypatch.setattr(pages, "_fetch", lambda *_: time.sleep(30))
+    note_who_types(monkeypatch, tmp_path)
+    held, holding = multiprocessing.Pipe()  # as every process of a run holds its output
+    with held:
+        with holding:
+            project.run(code=78)
+        assert held.poll(10)
 
 
 @pytest.mark.parametrize(

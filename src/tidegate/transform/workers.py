@@ -1,5 +1,6 @@
 """Spreads work over the cores that a process may use. Threads would take turns at Python's lock."""
 
+import ctypes
 import math
 import multiprocessing
 import os
@@ -23,6 +24,7 @@ T = TypeVar("T")
 CGROUP = Path("/sys/fs/cgroup")
 _MOST_WORKERS = 4  # each holds about 110 MiB, and more if pages are large
 _MEMORY_FOR_EACH = 512 * 2**20
+_PR_SET_PDEATHSIG = 1
 
 
 def cores() -> int:
@@ -85,6 +87,8 @@ def _results(jobs: Iterable[object], workers: dict[Connection, BaseProcess]) -> 
 
 
 def _work(work: Callable[[Any], Iterable[T]], pipe: Connection, others: list[Connection]) -> None:
+    # A run kills its second process, and a worker that waits for the lake would not see its pipe break.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     with as_worker(pipe, others):
         while True:
             for result in work(pipe.recv()):
