@@ -131,6 +131,31 @@ def test_a_run_gives_parts_to_workers_while_it_reads(project, api, monkeypatch, 
     assert staged(project) == staged_by_one_process(project, monkeypatch, outcome["batch"])
 
 
+@pytest.mark.parametrize("as_pods", [False, True], ids=["run", "pods"])
+def test_workers_keep_the_latest_of_a_row_in_several_slices(project, api, monkeypatch, tmp_path, as_pods):
+    ids = [1, 2, "x", 3, 1, 4, 2]  # a day each, so that 1 and 2 change in later slices
+    held = [{"id": id_, "at": f"2026-01-0{n}T12:00:00+00:00", "n": n} for n, id_ in enumerate(ids, 1)]
+
+    def answer(call):
+        asked = [one for one in held if call.query["since"] <= one["at"] < call.query["until"]]
+        return page_of(asked, call, 1)
+
+    api.serve(answer)
+    bounds = {"column": "at", "since_param": "since", "until_param": "until", "start": "2026-01-01"}
+    source = PAGED | {"incremental": bounds | {"slices": {"width": "2d"}}}
+    project.pipeline({"at": "timestamptz", "n": "bigint"}, source, max_rejected=1)
+    window = ("--since", "2026-01-01", "--until", "2026-01-09")
+    note_who_types(monkeypatch, tmp_path)
+    if as_pods:
+        for number in (2, 0):
+            project.stages("extract", "b1", *window, "--slice", number)
+    outcome = project.stages("extract transform validate load", "b1") if as_pods else project.run(*window)
+    assert outcome.counts() == (7, 4, 1, 2)
+    assert project.rows("id, n") == [(1, 5), (2, 7), (3, 4), (4, 6)]
+    assert len(list(tmp_path.glob("*.pid"))) == 3
+    assert staged(project) == staged_by_one_process(project, monkeypatch, outcome["batch"])
+
+
 @pytest.mark.parametrize(
     ("shop", "item"),
     [({}, {SECRET: 1}), ({}, {"lines": [{"n": SECRET}]}), ({"rate": SECRET}, {})],
